@@ -1,0 +1,194 @@
+//! Runs the program under test, and observes it from outside.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use super::metrics::Metrics;
+use super::net;
+use super::process::{Process, Scratch, Usage, isolated};
+use super::wait::{self, PATIENCE};
+
+/// Flags that lift the limit on the request rate.
+pub const UNTHROTTLED: [&str; 2] = [
+    "--client-connection-qps=2000",
+    "--client-connection-burst=2000",
+];
+
+/// The binary to test: `PROGRAM_UNDER_TEST`, or else this package's.
+pub fn under_test() -> PathBuf {
+    env::var_os("PROGRAM_UNDER_TEST").map_or(env!("CARGO_BIN_EXE_reseat").into(), PathBuf::from)
+}
+
+/// A command line that is being put together.
+pub struct Program {
+    command: Command,
+    port: u16,
+}
+
+impl Program {
+    /// Points a descheduler at a lab, and keeps its own endpoint on loopback.
+    pub fn new(binary: &Path, kubeconfig: &Path, policy: &Path) -> Self {
+        let port = net::free_port();
+        let mut command = isolated(binary);
+        command.args([
+            format!("--kubeconfig={}", kubeconfig.display()),
+            format!("--policy-config-file={}", policy.display()),
+            format!("--secure-port={port}"),
+            "--bind-address=127.0.0.1".to_owned(),
+        ]);
+        Self { command, port }
+    }
+
+    /// Adds flags.
+    pub fn flags(mut self, flags: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.args(flags);
+        self
+    }
+
+    /// Adds a flag.
+    pub fn flag(self, flag: &str) -> Self {
+        self.flags([flag])
+    }
+
+    /// Makes it a daemon with this interval.
+    pub fn every(self, interval: &str) -> Self {
+        self.flag(&format!("--descheduling-interval={interval}"))
+    }
+
+    /// Starts it.
+    pub fn start(mut self) -> Run {
+        let files = Scratch::new();
+        Run {
+            started: Instant::now(),
+            process: Process::spawn(&mut self.command, files.path("program.log")),
+            port: self.port,
+            _files: files,
+        }
+    }
+
+    /// Runs it to its end, which must be a success.
+    #[track_caller]
+    pub fn complete(self) -> Run {
+        let mut run = self.start();
+        let status = run.wait();
+        assert!(status.success(), "the program ended with {status}");
+        run
+    }
+}
+
+/// A started program, which is killed on drop. A failing test shows the end of its log.
+pub struct Run {
+    /// When it was started.
+    pub started: Instant,
+    process: Process,
+    port: u16,
+    _files: Scratch,
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("--- the end of the program's log\n{}", self.process.tail());
+        }
+    }
+}
+
+impl Run {
+    /// Its standard error so far.
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
+    /// Whether one line of the log holds all of these words, in any case.
+    pub fn logged(&self, words: &[&str]) -> bool {
+        let log = self.log().to_lowercase();
+        let holds = |line: &str| words.iter().all(|word| line.contains(&word.to_lowercase()));
+        log.lines().any(holds)
+    }
+
+    /// How many cycles it has finished.
+    pub fn cycles(&self) -> usize {
+        self.log().matches("Cycle finished").count()
+    }
+
+    /// The names of the pods that it logged as evicted, in a dry run too, sorted.
+    pub fn evicted(&self) -> Vec<String> {
+        let pod = |line: &str| {
+            let (_, fields) = line.split_once("Evicted pod")?;
+            let field = fields.split(' ').find_map(|word| word.strip_prefix("pod="));
+            let field = field.unwrap_or_else(|| panic!("no pod is named in {line:?}"));
+            field
+                .trim_matches('"')
+                .rsplit('/')
+                .next()
+                .map(str::to_owned)
+        };
+        let mut pods: Vec<_> = self.log().lines().filter_map(pod).collect();
+        pods.sort();
+        pods
+    }
+
+    /// Its CPU time and memory.
+    pub fn usage(&mut self) -> Usage {
+        self.process.usage()
+    }
+
+    /// Sends a signal, such as `TERM`.
+    pub fn signal(&mut self, name: &str) {
+        self.process.signal(name);
+    }
+
+    /// Waits for its end.
+    #[track_caller]
+    pub fn wait(&mut self) -> ExitStatus {
+        self.wait_at_most(PATIENCE)
+    }
+
+    /// Waits for its end, sampling often enough to time it and to see its peak memory.
+    #[track_caller]
+    pub fn wait_at_most(&mut self, limit: Duration) -> ExitStatus {
+        let deadline = Instant::now() + limit;
+        loop {
+            if let Some(status) = self.process.poll() {
+                return status;
+            }
+            assert!(Instant::now() < deadline, "still running after {limit:?}");
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// Waits until `holds`, and fails at once if the program ends first.
+    #[track_caller]
+    pub fn until(&mut self, what: &str, mut holds: impl FnMut(&Self) -> bool) {
+        wait::until(what, || {
+            let ended = self.process.poll();
+            let held = holds(self);
+            assert!(held || ended.is_none(), "ended before {what}: {ended:?}");
+            held
+        });
+    }
+
+    /// The status and body of a path of its endpoint, such as `/healthz`, if that is up.
+    pub fn get(&self, path: &str) -> Option<(u16, String)> {
+        let url = format!("https://127.0.0.1:{}{path}", self.port);
+        let mut reply = net::agent().get(url).call().ok()?;
+        let body = reply.body_mut().read_to_string().ok()?;
+        Some((reply.status().as_u16(), body))
+    }
+
+    /// Whether a probe such as `/readyz` passes.
+    pub fn passes(&self, probe: &str) -> bool {
+        matches!(self.get(probe), Some((200, _)))
+    }
+
+    /// Scrapes `/metrics`, waiting for the endpoint if need be.
+    #[track_caller]
+    pub fn metrics(&self) -> Metrics {
+        let (status, body) = wait::poll("/metrics", PATIENCE, || self.get("/metrics"));
+        assert_eq!(status, 200, "/metrics: {body}");
+        Metrics(body)
+    }
+}
