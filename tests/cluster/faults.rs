@@ -1,0 +1,227 @@
+//! What the program does when the API server, its permissions or its policy file let it down.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::lab::api::{JSON, PROTOBUF};
+use crate::lab::objects::node;
+use crate::lab::policy::Policy;
+use crate::lab::program::{Run, UNTHROTTLED};
+use crate::lab::proxy::{Action, Call, failure};
+use crate::scene::{NOBODY, Scene, intruder, numbered, taint_policy, tainted};
+
+fn skipped(run: &Run) -> f64 {
+    run.metrics()
+        .count("cycles_total", &[("result", "skipped")])
+}
+
+#[test]
+fn with_the_server_down_a_single_run_fails_and_a_daemon_waits() {
+    let mut scene = Scene::with(["before"]);
+    let direct = scene.plane.kubeconfig();
+    let mut daemon = scene.reseat_at(&direct).every("300ms").start();
+    daemon.until("the first eviction", |_| scene.live().is_empty());
+    scene.plane.stop_apiserver();
+
+    let mut single = scene.reseat_at(&direct).start();
+    let status = single.wait_at_most(Duration::from_secs(32));
+    assert!(matches!(status.code(), Some(1..)), "{status}");
+    assert!(single.logged(&[&format!("127.0.0.1:{}", scene.plane.api.port())]));
+    assert!(daemon.passes("/healthz"), "a restart would mend nothing");
+
+    scene.plane.start_apiserver();
+    scene.load([intruder("after"), intruder("bystander").on("free")]);
+    daemon.until("an eviction after the restart", |_| !scene.is_live("after"));
+    assert_eq!(scene.live(), ["bystander"]);
+}
+
+#[test]
+fn cycles_are_skipped_while_the_watches_are_cut() {
+    let scene = Scene::one_pod_a_cycle();
+    scene.load([intruder("later").on("free")]);
+    let mut run = scene.reseat().every("300ms").start();
+    run.until("two cycles", |_| scene.proxy.asked().len() >= 2);
+
+    let skipped_before = skipped(&run);
+    scene.proxy.rule(|call| {
+        if call.writes() {
+            Action::Pass
+        } else {
+            Action::fail(503, "no reads")
+        }
+    });
+    scene.proxy.cut_watches();
+    run.until("a skipped cycle", |run| skipped(run) > skipped_before);
+    let seen = scene.proxy.evictions().len();
+    // Unseen by the program, the taint moves.
+    scene.load([node("tainted"), tainted("free")]);
+    run.until("more skipped cycles", |run| {
+        skipped(run) > skipped_before + 3.0
+    });
+    assert!(run.logged(&["skip"]));
+    assert!(run.passes("/healthz"));
+
+    scene.proxy.heal();
+    run.until("a fresh view", |_| !scene.is_live("later"));
+    let calls = scene.proxy.evictions();
+    let since: Vec<_> = calls[seen..].iter().filter_map(Call::evicts).collect();
+    assert_eq!(since, ["later"]);
+}
+
+#[test]
+fn half_a_list_is_never_acted_on() {
+    for encoding in [PROTOBUF, JSON] {
+        let scene = Scene::with(numbered(12));
+        scene.proxy.force_accept(encoding);
+        let lists = AtomicUsize::new(0);
+        scene.proxy.rule(move |call| {
+            match call
+                .lists("pods")
+                .then(|| lists.fetch_add(1, Ordering::Relaxed))
+            {
+                Some(0) => Action::CutBody,
+                Some(1) => Action::Truncate,
+                _ => Action::Pass,
+            }
+        });
+        let mut run = scene.reseat().every("200ms").flags(UNTHROTTLED).start();
+        run.until("every eviction", |_| scene.live().is_empty());
+
+        let lists = scene.proxy.calls(|call| call.lists("pods"));
+        assert_eq!(lists.len(), 3, "{encoding}");
+        assert!(scene.proxy.evictions()[0].at > lists[2].at, "{encoding}");
+        assert_eq!(scene.proxy.asked(), numbered(12), "{encoding}");
+    }
+}
+
+#[test]
+fn the_list_after_an_expired_watch_cannot_go_back_in_time() {
+    let scene = Scene::with(["before"]);
+    let mut run = scene.reseat().every("200ms").start();
+    run.until("the first eviction", |_| scene.live().is_empty());
+
+    let expired = AtomicBool::new(false);
+    scene.proxy.rule(move |call| {
+        if call.is_watch() && call.concerns("pods") && !expired.swap(true, Ordering::Relaxed) {
+            let status = failure(410, "too old resource version");
+            Action::Answer(200, json!({"type": "ERROR", "object": status}))
+        } else {
+            Action::Pass
+        }
+    });
+    scene.proxy.cut_watches();
+    let lists = || scene.proxy.calls(|call| call.lists("pods"));
+    run.until("a second list", |_| lists().len() >= 2);
+    scene.load([intruder("after")]);
+    run.until("the second eviction", |_| scene.live().is_empty());
+
+    for list in &lists()[1..] {
+        assert_ne!(list.parameter("resourceVersion"), Some("0"), "{list:?}");
+    }
+    assert_eq!(scene.proxy.asked(), ["after", "before"]);
+}
+
+#[test]
+fn a_missing_permission_ends_even_a_daemon_and_is_named() {
+    let cases = [
+        ("list", "nodes"),
+        ("watch", "pods"),
+        ("create", "pods/eviction"),
+    ];
+    for (verb, resource) in cases {
+        let scene = Scene::with(["intruder"]);
+        let mut rules = vec![
+            json!({"apiGroups": [""], "resources": ["namespaces", "events"], "verbs": ["*"]}),
+            json!({
+                "apiGroups": ["events.k8s.io", "policy", "scheduling.k8s.io"],
+                "resources": ["*"],
+                "verbs": ["*"],
+            }),
+        ];
+        for granted in ["nodes", "pods", "pods/eviction", "persistentvolumeclaims"] {
+            let mut verbs = vec!["get", "list", "watch", "create"];
+            verbs.retain(|&other| (other, granted) != (verb, resource));
+            rules.push(json!({"apiGroups": [""], "resources": [granted], "verbs": verbs}));
+        }
+        let token = scene.plane.api.token_for(&rules.into());
+        let kubeconfig = scene.proxy.kubeconfig_with(&token);
+        let mut run = scene.reseat_at(&kubeconfig).every("1s").start();
+
+        let status = run.wait_at_most(Duration::from_secs(15));
+        assert!(matches!(status.code(), Some(1..)), "{resource}: {status}");
+        assert!(run.logged(&[verb, resource]), "{verb} {resource}");
+        assert_eq!(scene.live(), ["intruder"], "{verb} {resource}");
+    }
+}
+
+#[test]
+fn an_edit_takes_effect_and_a_bad_one_keeps_the_last_good_policy() {
+    let scene = Scene::with(["intruder"]);
+    let old = |name| intruder(name).on("free").label("expires", "yes");
+    scene.load([old("old")]);
+    let mut run = scene.reseat().every("200ms").start();
+    run.until("the first policy", |_| scene.live() == ["old"]);
+
+    let expiring = json!({"matchLabels": {"expires": "yes"}});
+    let args = json!({"maxPodLifeTimeSeconds": 60, "labelSelector": expiring});
+    let lifetime = Policy::new().deschedule("PodLifeTime", args);
+    scene.policy.publish(&lifetime);
+    run.until("the second policy", |_| scene.live().is_empty());
+    scene.load([intruder("tolerated")]);
+
+    let valid = |run: &Run| run.metrics().find("policy_valid", &[]);
+    let unknown = taint_policy()
+        .deschedule("NoSuchRule", json!({}))
+        .to_string();
+    let edits = [
+        ("syntax", "profiles: [{"),
+        ("empty", ""),
+        ("unknown", &unknown),
+    ];
+    for (flaw, text) in edits {
+        scene.policy.publish(text);
+        run.until(flaw, |run| valid(run) == Some(0.0));
+        scene.load([old(flaw)]);
+        run.until("the last good policy", |_| !scene.is_live(flaw));
+        assert_eq!(scene.live(), ["tolerated"], "{flaw}");
+
+        scene.policy.publish(&lifetime);
+        run.until("the repair", |run| valid(run) == Some(1.0));
+    }
+    assert!(run.logged(&["NoSuchRule"]));
+    let metrics = run.metrics();
+    let reloads = |result| metrics.count("policy_reloads_total", &[("result", result)]);
+    assert_eq!(reloads("error"), 3.0);
+    assert!(reloads("success") >= 1.0);
+}
+
+#[test]
+fn a_pause_stops_a_cycle_between_two_evictions() {
+    let scene = Scene::with(numbered(40));
+    let pace = Action::Delay(Duration::from_millis(300));
+    scene.proxy.on_eviction(move |_| pace.clone());
+    let mut run = scene.reseat().every("300ms").flags(UNTHROTTLED).start();
+    run.until("a cycle under way", |_| scene.proxy.asked().len() >= 2);
+
+    let finished = run.cycles();
+    scene.policy.publish(taint_policy().set("paused", true));
+    run.until("the cycle's end", |run| run.cycles() > finished);
+    let gone = scene.proxy.asked().len();
+    assert!(gone < 20, "{gone} pods went");
+    sleep(Duration::from_millis(1500));
+    scene.assert_gone(gone, 40);
+    assert!(
+        run.metrics()
+            .count("cycles_total", &[("result", "interrupted")])
+            >= 1.0
+    );
+
+    scene.proxy.heal();
+    scene.policy.publish(taint_policy());
+    run.until("the rest to be asked", |run| run.evicted().len() >= 40);
+    assert_eq!(scene.proxy.asked(), numbered(40));
+    assert_eq!(scene.live(), NOBODY);
+}

@@ -1,0 +1,128 @@
+//! The ConfigMap that carries the ledger from run to run, and who is on record as writing what.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::election::{LEASE, candidate};
+use crate::lab::api::{array, text};
+use crate::lab::policy::PolicyFile;
+use crate::lab::program::{Program, under_test};
+use crate::lab::proxy::Action;
+use crate::lab::wait;
+use crate::scene::{NOBODY, Scene, intruder, taint_policy};
+
+const CONFIG_MAPS: &str = "/api/v1/namespaces/shop/configmaps";
+const LEDGER: &str = "/api/v1/namespaces/shop/configmaps/ledger";
+const REMEMBER: [&str; 3] = [
+    "--state-configmap=shop/ledger",
+    "--retry-base-delay=10m",
+    "--retry-max-delay=1h",
+];
+
+fn managers(object: &Value) -> Vec<&str> {
+    let entries = array(object, "/metadata/managedFields");
+    entries
+        .iter()
+        .map(|entry| text(entry, "/manager"))
+        .collect()
+}
+
+#[test]
+fn the_next_run_remembers_a_refusal() {
+    let scene = Scene::with(["vetoed"]);
+    scene.proxy.on_eviction(|_| Action::veto("not now"));
+    scene.reseat().flags(REMEMBER).complete();
+    let stored = scene.plane.api.get(LEDGER);
+    let state: Value = serde_json::from_str(text(&stored, "/data/state.json")).expect("JSON");
+    assert_eq!(state["version"], 1);
+
+    scene.proxy.heal();
+    scene.load([intruder("later")]);
+    scene.reseat().flags(REMEMBER).complete();
+    assert_eq!(scene.proxy.asked(), ["later", "vetoed"]);
+    assert_eq!(scene.live(), ["vetoed"]);
+
+    scene.reseat().complete();
+    assert_eq!(scene.live(), NOBODY, "only the state held it back");
+}
+
+#[test]
+fn state_that_cannot_be_understood_is_reported_and_left_alone() {
+    for content in [r#"{"version": 1, "#, r#"{"version": 99}"#] {
+        let scene = Scene::with(["intruder"]);
+        let ledger = json!({"metadata": {"name": "ledger"}, "data": {"state.json": content}});
+        let before = scene.plane.api.create(CONFIG_MAPS, &ledger);
+        let mut run = scene.reseat().flags(REMEMBER).start();
+        run.wait();
+
+        assert!(run.logged(&["shop/ledger"]), "{content}");
+        assert_eq!(scene.plane.api.get(LEDGER), before);
+        assert_eq!(scene.live(), NOBODY, "{content}");
+    }
+}
+
+#[test]
+fn two_runs_at_once_keep_each_others_refusals() {
+    // Creating the ConfigMap and updating it are different races.
+    for exists in [false, true] {
+        let scene = Scene::with(NOBODY);
+        if exists {
+            scene.reseat().flags(REMEMBER).complete();
+        }
+        scene.load(["left", "right"].map(intruder));
+        // Both have read the state, and neither has written it, when they get their answers.
+        let arrived = AtomicUsize::new(0);
+        scene.proxy.on_eviction(move |_| {
+            arrived.fetch_add(1, Ordering::Relaxed);
+            wait::until("both runs", || arrived.load(Ordering::Relaxed) >= 2);
+            Action::veto("not now")
+        });
+        let runs = ["left", "right"].map(|app| {
+            let only = json!({"labelSelector": {"matchLabels": {"app": app}}});
+            let policy = PolicyFile::new(taint_policy().evictor(only));
+            let program = Program::new(&under_test(), &scene.proxy.kubeconfig(), &policy.path());
+            (
+                program.flag("--prediction=off").flags(REMEMBER).start(),
+                policy,
+            )
+        });
+        for (mut run, _policy) in runs {
+            assert_eq!(run.wait().code(), Some(0));
+        }
+
+        scene.proxy.heal();
+        scene.load([intruder("later")]);
+        scene.reseat().flags(REMEMBER).complete();
+        assert_eq!(scene.proxy.asked(), ["later", "left", "right"], "{exists}");
+        assert_eq!(scene.live(), ["left", "right"], "{exists}");
+    }
+}
+
+#[test]
+fn each_component_writes_under_its_own_field_manager() {
+    let cases = [(&[][..], "reseat"), (&["--field-manager=night"], "night")];
+    for (flags, prefix) in cases {
+        let scene = Scene::with(["intruder"]);
+        let api = &scene.plane.api;
+        let mut run = candidate(scene.reseat())
+            .flags(REMEMBER)
+            .flags(flags)
+            .start();
+        run.until("an Event and the state", |_| {
+            !scene.events().is_empty() && api.try_call("GET", LEDGER, None).is_ok()
+        });
+
+        assert_eq!(managers(&scene.events()[0]), [format!("{prefix}-events")]);
+        assert_eq!(managers(&api.get(LEASE)), [format!("{prefix}-lease")]);
+        let ledger = api.get(LEDGER);
+        let mut writers = managers(&ledger);
+        // A create and an apply each leave an entry.
+        writers.dedup();
+        assert_eq!(writers, [format!("{prefix}-state")]);
+        // An eviction's manager is stored nowhere.
+        let eviction = &scene.proxy.evictions()[0];
+        let manager = eviction.parameter("fieldManager").unwrap_or_default();
+        assert!(manager.starts_with(prefix), "{eviction:?}");
+    }
+}
