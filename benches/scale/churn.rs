@@ -1,0 +1,75 @@
+//! Pods with names and labels that are never seen again, beside a steady cluster.
+
+use crate::fleet::{Fleet, Shape, chart_policy, node_name};
+use crate::lab::objects::{self, HOST, Object};
+use crate::lab::plane::ControlPlane;
+use crate::lab::policy::PolicyFile;
+use crate::lab::program::under_test;
+use crate::{measure, table};
+
+const NAMESPACE: &str = "churn";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    fleet: Fleet,
+    /// How many pods come and go in all
+    #[arg(long, default_value_t = 500_000)]
+    churned: usize,
+    /// How many of them exist at a time
+    #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u16).range(1..))]
+    batch: u16,
+}
+
+pub fn run(args: &Args) {
+    let plane = ControlPlane::start();
+    plane.store.load(args.fleet.objects(Shape::Tidy));
+    plane.store.load([objects::namespace(NAMESPACE)]);
+    let policy = PolicyFile::new(chart_policy());
+    let program = measure::program(&under_test(), &plane, &policy);
+    let mut daemon = program.every("500ms").start();
+    measure::await_cycles(&daemon, 10);
+    let before = daemon.usage();
+
+    let batch = usize::from(args.batch);
+    for first in (0..args.churned).step_by(batch) {
+        let indexes = first..args.churned.min(first + batch);
+        plane
+            .store
+            .load(indexes.map(|index| passer_by(index, args.fleet.nodes)));
+        // A cycle sees each batch, so what cycles remember is measured too.
+        measure::await_cycles(&daemon, 1);
+        plane.store.clear("Pod", NAMESPACE);
+    }
+    measure::await_cycles(&daemon, 10);
+    let after = daemon.usage();
+
+    let row = [
+        format!("{:.1} MiB", before.resident_mib),
+        format!("{:.1} MiB", after.resident_mib),
+        format!(
+            "{:+.1}%",
+            100.0 * (after.resident_mib / before.resident_mib - 1.0)
+        ),
+        format!("{:.1} MiB", after.peak_mib),
+    ];
+    let title = format!(
+        "{}, and {} pods that come and go",
+        args.fleet.title(),
+        args.churned
+    );
+    table::print(&title, ["Before", "After", "Change", "Peak"], &[row]);
+}
+
+/// A pod that shares no owner, label, image or rule with any other.
+fn passer_by(index: usize, nodes: usize) -> Object {
+    let job = format!("job-{index}");
+    objects::pod(NAMESPACE, &format!("{job}-0"))
+        .replica_of(&job)
+        .label(&format!("example.com/{job}"), &format!("run-{index}"))
+        .set("/spec/containers/0/image", format!("example.com/{job}:1"))
+        .requests("cpu", "1m")
+        .requests("memory", &(1_000_000 + index).to_string())
+        .alone_in(HOST)
+        .on(&node_name(index % nodes))
+}
