@@ -34,9 +34,7 @@ pub fn run(args: &Args) {
     let batch = usize::from(args.batch);
     for first in (0..args.churned).step_by(batch) {
         let indexes = first..args.churned.min(first + batch);
-        plane
-            .store
-            .load(indexes.map(|index| passer_by(index, args.fleet.nodes)));
+        plane.store.load(indexes.map(|index| passer_by(index, args.fleet.nodes)));
         // A cycle sees each batch, so what cycles remember is measured too.
         measure::await_cycles(&daemon, 1);
         plane.store.clear("Pod", NAMESPACE);
@@ -47,17 +45,10 @@ pub fn run(args: &Args) {
     let row = [
         format!("{:.1} MiB", before.resident_mib),
         format!("{:.1} MiB", after.resident_mib),
-        format!(
-            "{:+.1}%",
-            100.0 * (after.resident_mib / before.resident_mib - 1.0)
-        ),
+        format!("{:+.1}%", 100.0 * (after.resident_mib / before.resident_mib - 1.0)),
         format!("{:.1} MiB", after.peak_mib),
     ];
-    let title = format!(
-        "{}, and {} pods that come and go",
-        args.fleet.title(),
-        args.churned
-    );
+    let title = format!("{}, and {} pods that come and go", args.fleet.title(), args.churned);
     table::print(&title, ["Before", "After", "Change", "Peak"], &[row]);
 }
 

@@ -37,9 +37,7 @@ pub fn run(args: &Args) {
         plane.store.wipe();
         let base = iter::once(objects::namespace(NAMESPACE)).chain((0..nodes).map(large_node));
         plane.store.load(base.chain(objects));
-        let cost = measure::dry(args.runs, || {
-            measure::program(&under_test(), &plane, &policy)
-        });
+        let cost = measure::dry(args.runs, || measure::program(&under_test(), &plane, &policy));
         [
             shape,
             format!("{:.2} s", cost.wall.as_secs_f64()),
@@ -50,22 +48,14 @@ pub fn run(args: &Args) {
     };
 
     let owner = objects::replica_set(&replica(0, nodes), args.replicas);
-    let mut alike = (0..args.replicas)
-        .map(|index| replica(index, nodes))
-        .chain([owner]);
+    let mut alike = (0..args.replicas).map(|index| replica(index, nodes)).chain([owner]);
     let mut unlike = (0..args.workloads).flat_map(|index| {
         let pod = loner(index, nodes);
         [objects::replica_set(&pod, 1), pod]
     });
     let rows = [
-        row(
-            format!("One workload of {} replicas", args.replicas),
-            &mut alike,
-        ),
-        row(
-            format!("{} workloads of one pod", args.workloads),
-            &mut unlike,
-        ),
+        row(format!("One workload of {} replicas", args.replicas), &mut alike),
+        row(format!("{} workloads of one pod", args.workloads), &mut unlike),
     ];
     let header = ["Shape", "Dry run", "CPU", "Peak memory", "Evictions"];
     table::print(&format!("{nodes} nodes"), header, &rows);
@@ -85,10 +75,7 @@ fn replica(index: usize, nodes: usize) -> Object {
         .requests("cpu", "500m")
         .spread_over(ZONE)
         .spread_over(HOST)
-        .push(
-            &format!("/spec/affinity/podAntiAffinity/{PREFERRED}"),
-            apart,
-        );
+        .push(&format!("/spec/affinity/podAntiAffinity/{PREFERRED}"), apart);
     heavy::pod(pod.on(&node_name(node)), 0)
 }
 
@@ -107,10 +94,7 @@ fn loner(index: usize, nodes: usize) -> Object {
         1 => {
             let rival = format!("app-{}", index + [1, used][broken]);
             let path = format!("/spec/affinity/podAntiAffinity/{REQUIRED}");
-            pod.push(
-                &path,
-                json!({"topologyKey": HOST, "labelSelector": selector(&rival)}),
-            )
+            pod.push(&path, json!({"topologyKey": HOST, "labelSelector": selector(&rival)}))
         }
         _ => {
             let zone = format!("zone-{}", (node + broken) % ZONES);

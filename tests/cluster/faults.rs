@@ -14,8 +14,7 @@ use crate::lab::proxy::{Action, Call, failure};
 use crate::scene::{NOBODY, Scene, intruder, numbered, taint_policy, tainted};
 
 fn skipped(run: &Run) -> f64 {
-    run.metrics()
-        .count("cycles_total", &[("result", "skipped")])
+    run.metrics().count("cycles_total", &[("result", "skipped")])
 }
 
 #[test]
@@ -46,21 +45,13 @@ fn cycles_are_skipped_while_the_watches_are_cut() {
     run.until("two cycles", |_| scene.proxy.asked().len() >= 2);
 
     let skipped_before = skipped(&run);
-    scene.proxy.rule(|call| {
-        if call.writes() {
-            Action::Pass
-        } else {
-            Action::fail(503, "no reads")
-        }
-    });
+    scene.proxy.rule(|call| if call.writes() { Action::Pass } else { Action::fail(503, "no reads") });
     scene.proxy.cut_watches();
     run.until("a skipped cycle", |run| skipped(run) > skipped_before);
     let seen = scene.proxy.evictions().len();
     // Unseen by the program, the taint moves.
     scene.load([node("tainted"), tainted("free")]);
-    run.until("more skipped cycles", |run| {
-        skipped(run) > skipped_before + 3.0
-    });
+    run.until("more skipped cycles", |run| skipped(run) > skipped_before + 3.0);
     assert!(run.logged(&["skip"]));
     assert!(run.passes("/healthz"));
 
@@ -77,15 +68,10 @@ fn half_a_list_is_never_acted_on() {
         let scene = Scene::with(numbered(12));
         scene.proxy.force_accept(encoding);
         let lists = AtomicUsize::new(0);
-        scene.proxy.rule(move |call| {
-            match call
-                .lists("pods")
-                .then(|| lists.fetch_add(1, Ordering::Relaxed))
-            {
-                Some(0) => Action::CutBody,
-                Some(1) => Action::Truncate,
-                _ => Action::Pass,
-            }
+        scene.proxy.rule(move |call| match call.lists("pods").then(|| lists.fetch_add(1, Ordering::Relaxed)) {
+            Some(0) => Action::CutBody,
+            Some(1) => Action::Truncate,
+            _ => Action::Pass,
         });
         let mut run = scene.reseat().every("200ms").flags(UNTHROTTLED).start();
         run.until("every eviction", |_| scene.live().is_empty());
@@ -126,11 +112,7 @@ fn the_list_after_an_expired_watch_cannot_go_back_in_time() {
 
 #[test]
 fn a_missing_permission_ends_even_a_daemon_and_is_named() {
-    let cases = [
-        ("list", "nodes"),
-        ("watch", "pods"),
-        ("create", "pods/eviction"),
-    ];
+    let cases = [("list", "nodes"), ("watch", "pods"), ("create", "pods/eviction")];
     for (verb, resource) in cases {
         let scene = Scene::with(["intruder"]);
         let mut rules = vec![
@@ -173,14 +155,8 @@ fn an_edit_takes_effect_and_a_bad_one_keeps_the_last_good_policy() {
     scene.load([intruder("tolerated")]);
 
     let valid = |run: &Run| run.metrics().find("policy_valid", &[]);
-    let unknown = taint_policy()
-        .deschedule("NoSuchRule", json!({}))
-        .to_string();
-    let edits = [
-        ("syntax", "profiles: [{"),
-        ("empty", ""),
-        ("unknown", &unknown),
-    ];
+    let unknown = taint_policy().deschedule("NoSuchRule", json!({})).to_string();
+    let edits = [("syntax", "profiles: [{"), ("empty", ""), ("unknown", &unknown)];
     for (flaw, text) in edits {
         scene.policy.publish(text);
         run.until(flaw, |run| valid(run) == Some(0.0));
@@ -213,11 +189,7 @@ fn a_pause_stops_a_cycle_between_two_evictions() {
     assert!(gone < 20, "{gone} pods went");
     sleep(Duration::from_millis(1500));
     scene.assert_gone(gone, 40);
-    assert!(
-        run.metrics()
-            .count("cycles_total", &[("result", "interrupted")])
-            >= 1.0
-    );
+    assert!(run.metrics().count("cycles_total", &[("result", "interrupted")]) >= 1.0);
 
     scene.proxy.heal();
     scene.policy.publish(taint_policy());

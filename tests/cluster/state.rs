@@ -14,18 +14,11 @@ use crate::scene::{NOBODY, Scene, intruder, taint_policy};
 
 const CONFIG_MAPS: &str = "/api/v1/namespaces/shop/configmaps";
 const LEDGER: &str = "/api/v1/namespaces/shop/configmaps/ledger";
-const REMEMBER: [&str; 3] = [
-    "--state-configmap=shop/ledger",
-    "--retry-base-delay=10m",
-    "--retry-max-delay=1h",
-];
+const REMEMBER: [&str; 3] = ["--state-configmap=shop/ledger", "--retry-base-delay=10m", "--retry-max-delay=1h"];
 
 fn managers(object: &Value) -> Vec<&str> {
     let entries = array(object, "/metadata/managedFields");
-    entries
-        .iter()
-        .map(|entry| text(entry, "/manager"))
-        .collect()
+    entries.iter().map(|entry| text(entry, "/manager")).collect()
 }
 
 #[test]
@@ -82,10 +75,7 @@ fn two_runs_at_once_keep_each_others_refusals() {
             let only = json!({"labelSelector": {"matchLabels": {"app": app}}});
             let policy = PolicyFile::new(taint_policy().evictor(only));
             let program = Program::new(&under_test(), &scene.proxy.kubeconfig(), &policy.path());
-            (
-                program.flag("--prediction=off").flags(REMEMBER).start(),
-                policy,
-            )
+            (program.flag("--prediction=off").flags(REMEMBER).start(), policy)
         });
         for (mut run, _policy) in runs {
             assert_eq!(run.wait().code(), Some(0));
@@ -105,10 +95,7 @@ fn each_component_writes_under_its_own_field_manager() {
     for (flags, prefix) in cases {
         let scene = Scene::with(["intruder"]);
         let api = &scene.plane.api;
-        let mut run = candidate(scene.reseat())
-            .flags(REMEMBER)
-            .flags(flags)
-            .start();
+        let mut run = candidate(scene.reseat()).flags(REMEMBER).flags(flags).start();
         run.until("an Event and the state", |_| {
             !scene.events().is_empty() && api.try_call("GET", LEDGER, None).is_ok()
         });

@@ -18,9 +18,8 @@ use ureq::tls::TlsConfig;
 const PORTS: Range<usize> = 20_000..32_000;
 
 /// The identity of every API server and proxy of this process.
-pub static CERTIFICATE: LazyLock<CertifiedKey<KeyPair>> = LazyLock::new(|| {
-    rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("make a certificate")
-});
+pub static CERTIFICATE: LazyLock<CertifiedKey<KeyPair>> =
+    LazyLock::new(|| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("make a certificate"));
 
 /// A port that is free now, and that this process has not handed out lately.
 pub fn free_port() -> u16 {
@@ -39,10 +38,7 @@ pub fn crypto() -> Arc<CryptoProvider> {
 
 /// A client for servers that the lab started. It takes any certificate, as the program makes its own.
 pub fn agent() -> Agent {
-    let tls = TlsConfig::builder()
-        .disable_verification(true)
-        .unversioned_rustls_crypto_provider(crypto())
-        .build();
+    let tls = TlsConfig::builder().disable_verification(true).unversioned_rustls_crypto_provider(crypto()).build();
     Agent::config_builder()
         .tls_config(tls)
         .proxy(None)

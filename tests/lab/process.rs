@@ -15,11 +15,7 @@ pub fn tool(name: &str) -> PathBuf {
         panic!("{name} is needed and KUBEBUILDER_ASSETS is unset: use tests/run, or source tests/tools.sh")
     });
     let path = Path::new(&folder).join(name);
-    assert!(
-        path.is_file(),
-        "{} is missing: unset KUBEBUILDER_ASSETS, and tests/run installs it",
-        path.display()
-    );
+    assert!(path.is_file(), "{} is missing: unset KUBEBUILDER_ASSETS, and tests/run installs it", path.display());
     path
 }
 
@@ -144,11 +140,7 @@ impl Process {
     #[track_caller]
     pub fn assert_running(&mut self) {
         if let Some(status) = self.poll() {
-            panic!(
-                "{} ends with {status}:\n{}",
-                self.log.display(),
-                self.tail()
-            );
+            panic!("{} ends with {status}:\n{}", self.log.display(), self.tail());
         }
     }
 

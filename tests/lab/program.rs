@@ -12,10 +12,7 @@ use super::process::{Process, Scratch, Usage, isolated};
 use super::wait::{self, PATIENCE};
 
 /// Flags that lift the limit on the request rate.
-pub const UNTHROTTLED: [&str; 2] = [
-    "--client-connection-qps=2000",
-    "--client-connection-burst=2000",
-];
+pub const UNTHROTTLED: [&str; 2] = ["--client-connection-qps=2000", "--client-connection-burst=2000"];
 
 /// The binary to test: `PROGRAM_UNDER_TEST`, or else this package's.
 pub fn under_test() -> PathBuf {
@@ -120,11 +117,7 @@ impl Run {
             let (_, fields) = line.split_once("Evicted pod")?;
             let field = fields.split(' ').find_map(|word| word.strip_prefix("pod="));
             let field = field.unwrap_or_else(|| panic!("no pod is named in {line:?}"));
-            field
-                .trim_matches('"')
-                .rsplit('/')
-                .next()
-                .map(str::to_owned)
+            field.trim_matches('"').rsplit('/').next().map(str::to_owned)
         };
         let mut pods: Vec<_> = self.log().lines().filter_map(pod).collect();
         pods.sort();

@@ -110,9 +110,7 @@ impl Store {
             "{path}?resourceVersion={revision}&resourceVersionMatch=NotOlderThan&labelSelector=matches-nothing"
         );
         let what = format!("the API server's cache of {kind}");
-        wait::poll(&what, Duration::from_secs(600), || {
-            self.api.try_call("GET", &query, None).ok()
-        });
+        wait::poll(&what, Duration::from_secs(600), || self.api.try_call("GET", &query, None).ok());
     }
 
     fn call(&self, verb: &str, body: &Value) -> anyhow::Result<Value> {
