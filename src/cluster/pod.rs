@@ -1,0 +1,329 @@
+use std::{fmt, sync::Arc};
+
+use super::{Labels, Millis, NodeRules, PodRules, Resources, Text, Toleration};
+
+/// The annotations that the built-in rules read.
+pub(crate) mod annotation {
+    pub const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
+    pub const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
+    pub const REQUEST_EVICT_ONLY: &str = "descheduler.alpha.kubernetes.io/request-evict-only";
+    pub const EVICTION_IN_PROGRESS: &str = "descheduler.alpha.kubernetes.io/eviction-in-progress";
+    pub const MIRROR: &str = "kubernetes.io/config.mirror";
+    pub const SOURCE: &str = "kubernetes.io/config.source";
+    pub const ALL: [&str; 6] = [EVICT, PREFER_NO_EVICTION, REQUEST_EVICT_ONLY, EVICTION_IN_PROGRESS, MIRROR, SOURCE];
+}
+
+/// What decisions read of a pod. It displays as `namespace/name`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pod {
+    pub(crate) name: Text,
+    pub(crate) uid: Box<str>,
+    pub(crate) node_name: Option<Text>,
+    /// Where the scheduler is making room for a Pending pod.
+    pub(crate) nominated: Option<Text>,
+    pub(crate) labels: Arc<Labels>,
+    pub(crate) annotations: Arc<Labels>,
+    pub(crate) template: Arc<Template>,
+    pub(crate) claims: Box<[Text]>,
+    pub(crate) created: Option<Millis>,
+    pub(crate) started: Option<Millis>,
+    /// When a terminating pod's grace period ends.
+    pub(crate) deletion: Option<Millis>,
+    pub(crate) phase: Phase,
+    pub(crate) ready: bool,
+    pub(crate) reason: Option<Text>,
+    pub(crate) conditions: Box<[Condition]>,
+    /// Only those that have restarted or are not running.
+    pub(crate) containers: Box<[ContainerState]>,
+}
+
+impl Pod {
+    /// The pod's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The pod's namespace.
+    pub fn namespace(&self) -> &str {
+        &self.template.namespace
+    }
+
+    /// The pod's labels.
+    pub fn labels(&self) -> &Labels {
+        &self.labels
+    }
+
+    /// The annotations that some enabled strategy declares in its [`Reads`](crate::strategy::Reads).
+    pub fn annotations(&self) -> &Labels {
+        &self.annotations
+    }
+
+    /// The pod's owner references.
+    pub fn owners(&self) -> &[Owner] {
+        &self.template.owners
+    }
+
+    /// The images of its containers, sorted. Init containers are left out.
+    pub fn images(&self) -> impl Iterator<Item = &str> {
+        self.template.images.iter().map(|image| &**image)
+    }
+
+    /// The pod's priority, if it has one.
+    pub fn priority(&self) -> Option<i32> {
+        self.template.priority
+    }
+
+    /// What the pod takes of a resource as the scheduler counts it: millicores for `cpu`, else
+    /// whole units.
+    pub fn request(&self, resource: &str) -> i64 {
+        self.template.held().requests.get(resource)
+    }
+
+    /// The pod's phase.
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    /// Whether the pod has neither succeeded nor failed.
+    pub fn is_live(&self) -> bool {
+        !matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    /// Whether its Ready condition is true.
+    pub fn is_ready(&self) -> bool {
+        self.ready
+    }
+
+    /// Whether its deletion has begun.
+    pub fn is_terminating(&self) -> bool {
+        self.deletion.is_some()
+    }
+
+    pub(crate) fn has_annotation(&self, key: &str) -> bool {
+        self.annotations.get(key).is_some()
+    }
+
+    /// A mirror or static pod, which the kubelet runs whatever the API server says.
+    pub(crate) fn is_static(&self) -> bool {
+        self.has_annotation(annotation::MIRROR)
+            || self.annotations.get(annotation::SOURCE).is_some_and(|source| source != "api")
+    }
+
+    pub(crate) fn is_owned_by(&self, kind: &str) -> bool {
+        self.owners().iter().any(|owner| *owner.kind == *kind)
+    }
+
+    pub(crate) fn has_owner_among(&self, kinds: &[String]) -> bool {
+        kinds.iter().any(|kind| self.is_owned_by(kind))
+    }
+
+    pub(crate) fn controller(&self) -> Option<&Owner> {
+        self.owners().iter().find(|owner| owner.controller).or(self.owners().first())
+    }
+
+    /// Whether the scheduler has tried this pod and found no node.
+    pub(crate) fn is_unschedulable(&self) -> bool {
+        self.node_name.is_none()
+            && self.conditions.iter().any(|c| &*c.kind == "PodScheduled" && &*c.reason == "Unschedulable")
+    }
+
+    /// Namespace, kind and name of what a person would call the pod's workload. The ReplicaSets
+    /// of a Deployment are one workload.
+    pub(crate) fn workload(&self) -> (&str, &str, &str) {
+        let Some(owner) = self.controller() else { return (self.namespace(), "Pod", &self.name) };
+        let hash = self.labels.get("pod-template-hash").filter(|_| &*owner.kind == "ReplicaSet");
+        match hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-')) {
+            Some(deployment) => (self.namespace(), "Deployment", deployment),
+            None => (self.namespace(), &owner.kind, &owner.name),
+        }
+    }
+
+    /// The states of the containers, and of the init containers if asked.
+    pub(crate) fn states(&self, init: bool) -> impl Iterator<Item = &ContainerState> {
+        self.containers.iter().filter(move |c| c.kind == ContainerKind::Main || init && c.kind == ContainerKind::Init)
+    }
+
+    /// Sorts the pods that matter least first.
+    pub(crate) fn importance(&self) -> impl Ord + use<> {
+        (self.template.priority, self.template.qos, self.has_annotation(annotation::PREFER_NO_EVICTION))
+    }
+}
+
+impl fmt::Display for Pod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace(), self.name)
+    }
+}
+
+/// What the replicas of a workload have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Template {
+    pub namespace: Text,
+    pub owners: Box<[Owner]>,
+    pub priority: Option<i32>,
+    pub qos: Qos,
+    pub scheduler: Text,
+    /// What the spec asks for, and so what a replacement will.
+    pub asked: Demand,
+    /// What the pod holds while a resize is under way.
+    pub resizing: Option<Box<Demand>>,
+    /// The resources that some container has a request for, even one of zero.
+    pub named_resources: Box<[Text]>,
+    pub images: Box<[Text]>,
+    pub init_images: Box<[Text]>,
+    pub ports: Box<[HostPort]>,
+    pub tolerations: Arc<[Toleration]>,
+    pub node_rules: Arc<NodeRules>,
+    pub pod_rules: Arc<PodRules>,
+    pub local_storage: bool,
+    pub resource_claims: bool,
+    pub gated: bool,
+    /// Its grace period is zero.
+    pub vanishes: bool,
+    /// Why the pod could not be fully understood. It takes room, and is never evicted.
+    pub flaw: Option<Text>,
+}
+
+impl Template {
+    pub fn held(&self) -> &Demand {
+        self.resizing.as_deref().unwrap_or(&self.asked)
+    }
+}
+
+/// Requests, one pod slot included.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Demand {
+    pub requests: Resources,
+    /// For scoring, the scheduler gives a container with no request a small one.
+    pub scored_cpu: i64,
+    pub scored_memory: i64,
+}
+
+impl Demand {
+    pub fn add(&mut self, other: &Self) {
+        self.requests.add(&other.requests);
+        self.scored_cpu = self.scored_cpu.saturating_add(other.scored_cpu);
+        self.scored_memory = self.scored_memory.saturating_add(other.scored_memory);
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        self.requests.subtract(&other.requests);
+        self.scored_cpu = self.scored_cpu.saturating_sub(other.scored_cpu);
+        self.scored_memory = self.scored_memory.saturating_sub(other.scored_memory);
+    }
+
+    pub fn raise_to(&mut self, other: &Self) {
+        self.requests.raise_to(&other.requests);
+        self.scored_cpu = self.scored_cpu.max(other.scored_cpu);
+        self.scored_memory = self.scored_memory.max(other.scored_memory);
+    }
+}
+
+/// An owner reference.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub(crate) kind: Text,
+    pub(crate) name: Text,
+    pub(crate) uid: Text,
+    pub(crate) controller: bool,
+}
+
+impl Owner {
+    /// The owner's kind, such as `ReplicaSet`.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// The owner's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// A pod's `status.phase`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Not all containers have started.
+    Pending,
+    /// Some container is running.
+    Running,
+    /// All containers have ended well.
+    Succeeded,
+    /// All containers have ended, and one failed.
+    Failed,
+    /// The node has not said.
+    Unknown,
+}
+
+impl Phase {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "Pending",
+            Self::Running => "Running",
+            Self::Succeeded => "Succeeded",
+            Self::Failed => "Failed",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Qos {
+    BestEffort,
+    Burstable,
+    Guaranteed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct HostPort {
+    pub port: i32,
+    pub protocol: Text,
+    /// `None` is every address.
+    pub address: Option<Text>,
+}
+
+impl HostPort {
+    pub fn clashes(&self, other: &Self) -> bool {
+        (self.port, &self.protocol) == (other.port, &other.protocol)
+            && (self.address.is_none() || other.address.is_none() || self.address == other.address)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Condition {
+    pub state: Arc<ConditionState>,
+    pub changed: Option<Millis>,
+}
+
+/// Nearly all pods have the same few, so they are shared.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ConditionState {
+    pub kind: Text,
+    pub status: Text,
+    pub reason: Text,
+}
+
+impl std::ops::Deref for Condition {
+    type Target = ConditionState;
+
+    fn deref(&self) -> &ConditionState {
+        &self.state
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ContainerKind {
+    Main,
+    Init,
+    Ephemeral,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ContainerState {
+    pub kind: ContainerKind,
+    pub restarts: i32,
+    /// Why it waits or, if there is an exit code, why it ended.
+    pub reason: Option<Text>,
+    pub exit_code: Option<i32>,
+}

@@ -1,0 +1,60 @@
+use super::Text;
+
+/// Amounts by resource name: millicores for `cpu`, else whole units. What is absent is zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Resources {
+    pub cpu: i64,
+    pub memory: i64,
+    pub pods: i64,
+    /// Sorted by name.
+    pub other: Vec<(Text, i64)>,
+}
+
+impl Resources {
+    #[inline]
+    pub fn get(&self, name: &str) -> i64 {
+        match name {
+            "cpu" => self.cpu,
+            "memory" => self.memory,
+            "pods" => self.pods,
+            _ => self.other.iter().find(|(known, _)| **known == *name).map_or(0, |(_, amount)| *amount),
+        }
+    }
+
+    pub fn slot(&mut self, name: &str) -> &mut i64 {
+        match name {
+            "cpu" => &mut self.cpu,
+            "memory" => &mut self.memory,
+            "pods" => &mut self.pods,
+            _ => {
+                let at = self.other.binary_search_by(|(known, _)| (**known).cmp(name)).unwrap_or_else(|at| {
+                    self.other.insert(at, (name.into(), 0));
+                    at
+                });
+                &mut self.other[at].1
+            }
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.combine(other, i64::saturating_add);
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        self.combine(other, i64::saturating_sub);
+    }
+
+    pub fn raise_to(&mut self, other: &Self) {
+        self.combine(other, i64::max);
+    }
+
+    fn combine(&mut self, other: &Self, with: impl Fn(i64, i64) -> i64) {
+        self.cpu = with(self.cpu, other.cpu);
+        self.memory = with(self.memory, other.memory);
+        self.pods = with(self.pods, other.pods);
+        for (name, amount) in &other.other {
+            let slot = self.slot(name);
+            *slot = with(*slot, *amount);
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! A cluster at one moment, numbered for fast look-up.
+
+use std::{collections::BTreeSet, fmt, ops::Deref, sync::Arc};
+
+use foldhash::HashMap;
+
+use super::{Budget, Claim, Controller, Key, Kind, Labels, Node, Object, Pod, Selector, Store, Text, Volume};
+
+/// Nodes are sorted by name, and pods by namespace and name.
+#[derive(Default)]
+pub(crate) struct Snapshot {
+    nodes: Vec<Arc<Node>>,
+    pods: Vec<Seated>,
+    pods_by_node: Vec<Vec<u32>>,
+    /// The pods of each cohort: those with the same template and labels, which every rule treats alike.
+    cohorts: Vec<Vec<u32>>,
+    no_labels: Labels,
+    known: BTreeSet<Kind>,
+    pub namespaces: HashMap<Text, Arc<Labels>>,
+    /// By namespace.
+    pub budgets: HashMap<Text, Vec<Arc<Budget>>>,
+    /// By namespace.
+    pub services: HashMap<Text, Vec<Arc<Selector>>>,
+    pub priority_classes: HashMap<Text, i32>,
+    claims: HashMap<Key, Arc<Claim>>,
+    volumes: HashMap<Text, Arc<Volume>>,
+    controllers: HashMap<(Kind, Key), Arc<Controller>>,
+    /// The minor version of the scheduler, as far as it can be told.
+    pub minor: Option<u32>,
+}
+
+struct Seated {
+    pod: Arc<Pod>,
+    node: Option<u32>,
+    cohort: u32,
+}
+
+impl Snapshot {
+    pub fn new(store: &Store) -> Self {
+        let mut snapshot = Self { known: store.tables.keys().copied().collect(), ..Self::default() };
+        for (kind, table) in &store.tables {
+            for (key, object) in table {
+                snapshot.add(*kind, key, object.clone());
+            }
+        }
+        snapshot.minor = store.minor.or(snapshot.nodes.iter().filter_map(|node| node.kubelet_minor).max());
+        snapshot.seat_pods();
+        snapshot
+    }
+
+    fn add(&mut self, kind: Kind, key: &Key, object: Object) {
+        let (namespace, name) = (|| key.0.clone(), || key.1.clone());
+        match object {
+            Object::Node(node) => self.nodes.push(node),
+            Object::Pod(pod) => self.pods.push(Seated { pod, node: None, cohort: 0 }),
+            Object::Budget(budget) => self.budgets.entry(namespace()).or_default().push(budget),
+            Object::Service(selector) => self.services.entry(namespace()).or_default().push(selector),
+            Object::Namespace(labels) => self.namespaces.extend([(name(), labels)]),
+            Object::PriorityClass(value) => self.priority_classes.extend([(name(), value)]),
+            Object::Claim(claim) => self.claims.extend([(key.clone(), claim)]),
+            Object::Volume(volume) => self.volumes.extend([(name(), volume)]),
+            Object::Controller(controller) => self.controllers.extend([((kind, key.clone()), controller)]),
+        }
+    }
+
+    fn seat_pods(&mut self) {
+        let nodes: HashMap<&str, u32> = self.nodes.iter().map(|node| node.name()).zip(0..).collect();
+        let mut cohorts = HashMap::default();
+        self.pods_by_node = vec![Vec::new(); self.nodes.len()];
+        for (seated, id) in self.pods.iter_mut().zip(0..) {
+            seated.node = seated.pod.node_name.as_deref().and_then(|name| nodes.get(name).copied());
+            if let Some(node) = seated.node {
+                self.pods_by_node[node as usize].push(id);
+            }
+            let alike = (Arc::as_ptr(&seated.pod.template), Arc::as_ptr(&seated.pod.labels));
+            seated.cohort = *cohorts.entry(alike).or_insert_with(|| {
+                self.cohorts.push(Vec::new());
+                self.cohorts.len() as u32 - 1
+            });
+            self.cohorts[seated.cohort as usize].push(id);
+        }
+    }
+
+    pub fn node(&self, id: u32) -> NodeRef<'_> {
+        NodeRef { node: &self.nodes[id as usize], id }
+    }
+
+    pub fn node_named(&self, name: &str) -> Option<NodeRef<'_>> {
+        self.nodes.binary_search_by(|node| node.name().cmp(name)).ok().map(|id| self.node(id as u32))
+    }
+
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = NodeRef<'_>> {
+        (0..self.nodes.len() as u32).map(|id| self.node(id))
+    }
+
+    pub fn pod(&self, id: u32) -> PodRef<'_> {
+        let Seated { pod, node, cohort } = &self.pods[id as usize];
+        PodRef { pod, node: node.map(|node| self.node(node)), id, cohort: *cohort }
+    }
+
+    pub fn pod_named(&self, namespace: &str, name: &str) -> Option<PodRef<'_>> {
+        let found =
+            self.pods.binary_search_by(|seated| (seated.pod.namespace(), seated.pod.name()).cmp(&(namespace, name)));
+        found.ok().map(|id| self.pod(id as u32))
+    }
+
+    pub fn pods(&self) -> impl ExactSizeIterator<Item = PodRef<'_>> {
+        (0..self.pods.len() as u32).map(|id| self.pod(id))
+    }
+
+    pub fn pods_on(&self, node: NodeRef<'_>) -> impl Iterator<Item = PodRef<'_>> + use<'_> {
+        self.pods_by_node[node.index()].iter().map(|id| self.pod(*id))
+    }
+
+    pub fn members(&self, cohort: u32) -> impl Iterator<Item = PodRef<'_>> {
+        self.cohorts[cohort as usize].iter().map(|id| self.pod(*id))
+    }
+
+    /// The pod that stands for a cohort.
+    pub fn example(&self, cohort: u32) -> PodRef<'_> {
+        self.pod(self.cohorts[cohort as usize][0])
+    }
+
+    /// One pod of each cohort.
+    pub fn examples(&self) -> impl ExactSizeIterator<Item = PodRef<'_>> {
+        (0..self.cohorts.len() as u32).map(|cohort| self.example(cohort))
+    }
+
+    /// If namespaces are not watched, only one with pods is known to exist.
+    pub fn has_namespace(&self, name: &str) -> bool {
+        let has_pods = self.pods.binary_search_by(|seated| seated.pod.namespace().cmp(name)).is_ok();
+        self.namespaces.contains_key(name) || !self.known.contains(&Kind::Namespace) && has_pods
+    }
+
+    pub fn namespace_labels(&self, name: &str) -> &Labels {
+        self.namespaces.get(name).map_or(&self.no_labels, |labels| labels)
+    }
+
+    /// The pod's claims; `None` for one that is not known.
+    pub fn claims_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = Option<&'a Claim>> {
+        pod.claims.iter().map(|name| self.claims.get(&(pod.template.namespace.clone(), name.clone())).map(|c| &**c))
+    }
+
+    /// The pod's volumes; `None` for one that is not known or not bound.
+    pub fn volumes_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = Option<&'a Volume>> {
+        self.claims_of(pod).map(|claim| self.volumes.get(claim?.volume.as_ref()?).map(|volume| &**volume))
+    }
+
+    pub fn controller_of(&self, pod: &Pod) -> Option<&Controller> {
+        let owner = pod.controller()?;
+        let key = (pod.template.namespace.clone(), owner.name.clone());
+        self.controllers.get(&(Kind::named(&owner.kind)?, key)).map(|controller| &**controller)
+    }
+
+    pub fn budgets_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Budget> {
+        let budgets = self.budgets.get(pod.namespace()).into_iter().flatten().map(|budget| &**budget);
+        budgets.filter(|budget| budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels)))
+    }
+}
+
+/// A node of the cluster that a cycle works on.
+#[derive(Clone, Copy, Debug)]
+pub struct NodeRef<'a> {
+    node: &'a Node,
+    pub(crate) id: u32,
+}
+
+impl<'a> NodeRef<'a> {
+    pub(crate) fn index(self) -> usize {
+        self.id as usize
+    }
+
+    /// The node, for as long as the cycle lasts.
+    pub fn get(self) -> &'a Node {
+        self.node
+    }
+}
+
+impl Deref for NodeRef<'_> {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        self.node
+    }
+}
+
+impl PartialEq for NodeRef<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for NodeRef<'_> {}
+
+/// A pod of the cluster that a cycle works on.
+#[derive(Clone, Copy, Debug)]
+pub struct PodRef<'a> {
+    pod: &'a Pod,
+    node: Option<NodeRef<'a>>,
+    pub(crate) id: u32,
+    pub(crate) cohort: u32,
+}
+
+impl<'a> PodRef<'a> {
+    /// The node that the pod is bound to.
+    pub fn node(self) -> Option<NodeRef<'a>> {
+        self.node
+    }
+
+    /// The pod, for as long as the cycle lasts.
+    pub fn get(self) -> &'a Pod {
+        self.pod
+    }
+}
+
+impl Deref for PodRef<'_> {
+    type Target = Pod;
+
+    fn deref(&self) -> &Pod {
+        self.pod
+    }
+}
+
+impl fmt::Display for PodRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pod.fmt(f)
+    }
+}

@@ -1,0 +1,41 @@
+use std::collections::BTreeMap;
+
+use super::{Kind, Node, Object, Pod, Text};
+
+/// Namespace (empty for a kind that has none) and name.
+pub(crate) type Key = (Text, Text);
+
+/// The objects of one kind. The order makes decisions repeatable.
+pub(crate) type Table = BTreeMap<Key, Object>;
+
+/// All that is known of a cluster. A kind with no table is unknown, which is not the same as empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Store {
+    pub tables: BTreeMap<Kind, Table>,
+    /// The minor version of the control plane.
+    pub minor: Option<u32>,
+}
+
+impl Store {
+    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Object)> {
+        self.tables.get(&kind).into_iter().flatten()
+    }
+
+    pub fn get(&self, kind: Kind, key: &Key) -> Option<&Object> {
+        self.tables.get(&kind)?.get(key)
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.objects(Kind::Pod).filter_map(|(_, object)| match object {
+            Object::Pod(pod) => Some(&**pod),
+            _ => None,
+        })
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.objects(Kind::Node).filter_map(|(_, object)| match object {
+            Object::Node(node) => Some(&**node),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! What a pod requests, by the scheduler's arithmetic.
+
+use super::types::{Amounts, Container, ContainerStatus, Pod};
+use crate::cluster::{Demand, Resources, quantity};
+
+/// What the scheduler assumes for scoring when a container has no request.
+const ASSUMED_CPU: i64 = 100;
+const ASSUMED_MEMORY: i64 = 200 << 20;
+
+/// An amount that cannot be read is left out, and noted in `flaw`.
+pub(super) fn resources(amounts: &Amounts, flaw: &mut Option<String>) -> Resources {
+    let mut resources = Resources::default();
+    for (name, amount) in amounts {
+        match quantity::amount(name, &amount.text) {
+            Some(amount) => *resources.slot(name) = amount,
+            None => *flaw = Some(format!("{:?} is not a quantity of {name}", amount.text)),
+        }
+    }
+    resources
+}
+
+/// The larger of the containers with the sidecars and the peak of the init phase, unless the pod
+/// sets requests of its own; plus overhead. With `resized`, a container that is being resized
+/// holds the larger of what it asks for and what it has.
+pub(super) fn demand(pod: &Pod, resized: bool, flaw: &mut Option<String>) -> Demand {
+    let (spec, status) = (&pod.spec, &pod.status);
+    let infeasible = status.conditions.iter().any(|c| c.r#type == "PodResizePending" && c.reason == "Infeasible");
+    let mut one = |container: &Container, statuses: &[ContainerStatus]| {
+        let asked = &container.resources.requests;
+        let status = statuses.iter().filter(|_| resized).find(|status| status.name == container.name);
+        match status.and_then(|status| Some((&status.resources.as_ref()?.requests, &status.allocated_resources))) {
+            Some((actual, allocated)) if infeasible => largest(&[actual, allocated], flaw),
+            Some((actual, allocated)) => largest(&[asked, actual, allocated], flaw),
+            None => largest(&[asked], flaw),
+        }
+    };
+
+    let (mut total, mut peak) = (Demand::default(), Demand::default());
+    for container in &spec.init_containers {
+        if container.restart_policy == "Always" {
+            total.add(&one(container, &status.init_container_statuses));
+        } else {
+            let mut beside_sidecars = one(container, &[]);
+            beside_sidecars.add(&total);
+            peak.raise_to(&beside_sidecars);
+        }
+    }
+    for container in &spec.containers {
+        total.add(&one(container, &status.container_statuses));
+    }
+    total.raise_to(&peak);
+
+    let own = resources(&spec.resources.requests, flaw);
+    let pod_level = |name: &&String| *name == "cpu" || *name == "memory" || name.starts_with("hugepages-");
+    for name in spec.resources.requests.keys().filter(pod_level) {
+        *total.requests.slot(name) = own.get(name);
+    }
+    if !spec.resources.requests.is_empty() {
+        // With requests of its own, a pod is only assumed to need what it does not ask for at all.
+        let asked_or = |asked: i64, assumed: i64| if asked > 0 { asked } else { assumed };
+        total.scored_cpu = asked_or(total.requests.cpu, total.scored_cpu);
+        total.scored_memory = asked_or(total.requests.memory, total.scored_memory);
+    }
+    let overhead = resources(&spec.overhead, flaw);
+    total.add(&Demand { scored_cpu: overhead.cpu, scored_memory: overhead.memory, requests: overhead });
+    total.requests.pods = 1;
+    total
+}
+
+fn largest(lists: &[&Amounts], flaw: &mut Option<String>) -> Demand {
+    let mut requests = Resources::default();
+    for list in lists {
+        requests.raise_to(&resources(list, flaw));
+    }
+    let named = |name: &str| lists.iter().any(|list| list.contains_key(name));
+    Demand {
+        scored_cpu: if named("cpu") { requests.cpu } else { ASSUMED_CPU },
+        scored_memory: if named("memory") { requests.memory } else { ASSUMED_MEMORY },
+        requests,
+    }
+}

@@ -1,0 +1,45 @@
+//! The objects of `metrics.k8s.io`, which come as JSON only.
+
+use serde::{Deserialize, Serialize};
+
+use super::types::{Amounts, BareMeta, Time};
+use crate::cluster::{Reading, quantity};
+
+pub(crate) const API_VERSION: &str = "metrics.k8s.io/v1beta1";
+
+/// A NodeMetrics, which has `usage`, or a PodMetrics, which has `containers`.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Metrics {
+    pub metadata: BareMeta,
+    timestamp: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Amounts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    containers: Option<Vec<Container>>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Container {
+    usage: Amounts,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct MetricsList {
+    #[serde(default, deserialize_with = "super::scalars::nullable")]
+    pub items: Vec<Metrics>,
+}
+
+impl Metrics {
+    /// `None` unless it has a time, and both amounts for every container.
+    pub fn reading(&self) -> Option<Reading> {
+        let parts = || self.usage.iter().chain(self.containers.iter().flatten().map(|container| &container.usage));
+        parts().next()?;
+        let sum = |name: &str| {
+            parts()
+                .try_fold(0_i64, |sum, usage| Some(sum.saturating_add(quantity::amount(name, &usage.get(name)?.text)?)))
+        };
+        Some(Reading { cpu: sum("cpu")?, memory: sum("memory")?, taken: Time::millis(self.timestamp)? })
+    }
+}

@@ -1,0 +1,15 @@
+//! From the bytes of the API server or of a file to the compact model.
+//!
+//! One set of structs derives both protobuf and serde, so every encoding shares one conversion.
+
+mod convert;
+mod convert_pod;
+mod demand;
+pub(crate) mod file;
+pub(crate) mod frames;
+pub(crate) mod json;
+pub(crate) mod metrics;
+mod scalars;
+pub(crate) mod types;
+
+pub(crate) use convert::{Converter, Encoding, Item, minor_version};

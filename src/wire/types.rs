@@ -1,0 +1,345 @@
+//! The fields of the Kubernetes API that decisions read, with their protobuf tags.
+//!
+//! `reseat snapshot` writes exactly these, so add nothing that could hold a secret.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use super::scalars::{Quantity, Time};
+use super::scalars::{is_default, nullable};
+
+pub(crate) type Pairs = BTreeMap<String, String>;
+pub(crate) type Amounts = BTreeMap<String, Quantity>;
+
+macro_rules! messages {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$($attribute:tt)*])* $field:ident: $kind:ident $(<$inner:ident>)?,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, PartialEq, prost::Message, Deserialize, Serialize)]
+        #[serde(default, rename_all = "camelCase")]
+        pub(crate) struct $name {$(
+            $(#[$($attribute)*])*
+            #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+            pub $field: $kind $(<$inner>)?,
+        )*}
+    )*};
+}
+
+/// The source is nested in protobuf and inline in JSON.
+#[derive(Clone, PartialEq, prost::Message, Deserialize, Serialize)]
+pub(crate) struct Volume {
+    #[prost(string, tag = 1)]
+    #[serde(default)]
+    pub name: String,
+    #[prost(message, required, tag = 2)]
+    #[serde(flatten)]
+    pub source: VolumeSource,
+}
+
+messages! {
+    Empty {}
+    Meta {
+        #[prost(string, tag = 1)] name: String,
+        #[prost(string, tag = 3)] namespace: String,
+        #[prost(string, tag = 5)] uid: String,
+        #[prost(string, tag = 6)] resource_version: String,
+        #[prost(int64, tag = 7)] generation: i64,
+        #[prost(message, optional, tag = 8)] creation_timestamp: Option<Time>,
+        #[prost(message, optional, tag = 9)] deletion_timestamp: Option<Time>,
+        #[prost(btree_map = "string, string", tag = 11)] labels: Pairs,
+        #[prost(btree_map = "string, string", tag = 12)] annotations: Pairs,
+        #[prost(message, repeated, tag = 13)] owner_references: Vec<OwnerReference>,
+    }
+    OwnerReference {
+        #[prost(string, tag = 5)] api_version: String,
+        #[prost(string, tag = 1)] kind: String,
+        #[prost(string, tag = 3)] name: String,
+        #[prost(string, tag = 4)] uid: String,
+        #[prost(bool, tag = 6)] controller: bool,
+    }
+    LabelSelector {
+        #[prost(btree_map = "string, string", tag = 1)] match_labels: Pairs,
+        #[prost(message, repeated, tag = 2)] match_expressions: Vec<Expression>,
+    }
+    Expression {
+        #[prost(string, tag = 1)] key: String,
+        #[prost(string, tag = 2)] operator: String,
+        #[prost(string, repeated, tag = 3)] values: Vec<String>,
+    }
+    Pod {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: PodSpec,
+        #[prost(message, required, tag = 3)] status: PodStatus,
+    }
+    PodSpec {
+        #[prost(message, repeated, tag = 1)] volumes: Vec<Volume>,
+        #[prost(message, repeated, tag = 2)] containers: Vec<Container>,
+        #[prost(int64, optional, tag = 4)] termination_grace_period_seconds: Option<i64>,
+        #[prost(btree_map = "string, string", tag = 7)] node_selector: Pairs,
+        #[prost(string, tag = 10)] node_name: String,
+        #[prost(message, required, tag = 18)] affinity: Affinity,
+        #[prost(string, tag = 19)] scheduler_name: String,
+        #[prost(message, repeated, tag = 20)] init_containers: Vec<Container>,
+        #[prost(message, repeated, tag = 22)] tolerations: Vec<Toleration>,
+        #[prost(int32, optional, tag = 25)] priority: Option<i32>,
+        #[prost(btree_map = "string, message", tag = 32)] overhead: Amounts,
+        #[prost(message, repeated, tag = 33)] topology_spread_constraints: Vec<SpreadConstraint>,
+        #[prost(message, repeated, tag = 38)] scheduling_gates: Vec<Named>,
+        #[prost(message, repeated, tag = 39)] resource_claims: Vec<Named>,
+        #[prost(message, required, tag = 40)] resources: Requirements,
+    }
+    Named {
+        #[prost(string, tag = 1)] name: String,
+    }
+    Container {
+        #[prost(string, tag = 1)] name: String,
+        #[prost(string, tag = 2)] image: String,
+        #[prost(message, repeated, tag = 6)] ports: Vec<Port>,
+        #[prost(message, required, tag = 8)] resources: Requirements,
+        #[prost(string, tag = 24)] restart_policy: String,
+    }
+    Port {
+        #[prost(int32, tag = 2)] host_port: i32,
+        #[prost(int32, tag = 3)] container_port: i32,
+        #[prost(string, tag = 4)] protocol: String,
+        #[serde(rename = "hostIP")] #[prost(string, tag = 5)] host_ip: String,
+    }
+    Requirements {
+        #[prost(btree_map = "string, message", tag = 1)] limits: Amounts,
+        #[prost(btree_map = "string, message", tag = 2)] requests: Amounts,
+    }
+    VolumeSource {
+        #[prost(message, optional, tag = 1)] host_path: Option<Empty>,
+        #[prost(message, optional, tag = 2)] empty_dir: Option<Empty>,
+        #[prost(message, optional, tag = 10)] persistent_volume_claim: Option<ClaimSource>,
+    }
+    ClaimSource {
+        #[prost(string, tag = 1)] claim_name: String,
+    }
+    Toleration {
+        #[prost(string, tag = 1)] key: String,
+        #[prost(string, tag = 2)] operator: String,
+        #[prost(string, tag = 3)] value: String,
+        #[prost(string, tag = 4)] effect: String,
+    }
+    Affinity {
+        #[prost(message, required, tag = 1)] node_affinity: NodeAffinity,
+        #[prost(message, required, tag = 2)] pod_affinity: PodAffinity,
+        #[prost(message, required, tag = 3)] pod_anti_affinity: PodAffinity,
+    }
+    NodeAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        #[prost(message, optional, tag = 1)] required: Option<NodeSelector>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        #[prost(message, repeated, tag = 2)] preferred: Vec<Preference>,
+    }
+    NodeSelector {
+        #[prost(message, repeated, tag = 1)] node_selector_terms: Vec<NodeTerm>,
+    }
+    NodeTerm {
+        #[prost(message, repeated, tag = 1)] match_expressions: Vec<Expression>,
+        #[prost(message, repeated, tag = 2)] match_fields: Vec<Expression>,
+    }
+    Preference {
+        #[prost(int32, tag = 1)] weight: i32,
+        #[prost(message, required, tag = 2)] preference: NodeTerm,
+    }
+    PodAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        #[prost(message, repeated, tag = 1)] required: Vec<PodTerm>,
+        #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+        #[prost(message, repeated, tag = 2)] preferred: Vec<WeightedPodTerm>,
+    }
+    PodTerm {
+        #[prost(message, optional, tag = 1)] label_selector: Option<LabelSelector>,
+        #[prost(string, repeated, tag = 2)] namespaces: Vec<String>,
+        #[prost(string, tag = 3)] topology_key: String,
+        #[prost(message, optional, tag = 4)] namespace_selector: Option<LabelSelector>,
+    }
+    WeightedPodTerm {
+        #[prost(int32, tag = 1)] weight: i32,
+        #[prost(message, required, tag = 2)] pod_affinity_term: PodTerm,
+    }
+    SpreadConstraint {
+        #[prost(int32, tag = 1)] max_skew: i32,
+        #[prost(string, tag = 2)] topology_key: String,
+        #[prost(string, tag = 3)] when_unsatisfiable: String,
+        #[prost(message, optional, tag = 4)] label_selector: Option<LabelSelector>,
+        #[prost(int32, tag = 5)] min_domains: i32,
+        #[prost(string, tag = 6)] node_affinity_policy: String,
+        #[prost(string, tag = 7)] node_taints_policy: String,
+        #[prost(string, repeated, tag = 8)] match_label_keys: Vec<String>,
+    }
+    PodStatus {
+        #[prost(string, tag = 1)] phase: String,
+        #[prost(message, repeated, tag = 2)] conditions: Vec<PodCondition>,
+        #[prost(string, tag = 4)] reason: String,
+        #[prost(message, optional, tag = 7)] start_time: Option<Time>,
+        #[prost(message, repeated, tag = 8)] container_statuses: Vec<ContainerStatus>,
+        #[prost(string, tag = 9)] qos_class: String,
+        #[prost(message, repeated, tag = 10)] init_container_statuses: Vec<ContainerStatus>,
+        #[prost(string, tag = 11)] nominated_node_name: String,
+        #[prost(message, repeated, tag = 13)] ephemeral_container_statuses: Vec<ContainerStatus>,
+    }
+    PodCondition {
+        #[prost(string, tag = 1)] r#type: String,
+        #[prost(string, tag = 2)] status: String,
+        #[prost(message, optional, tag = 4)] last_transition_time: Option<Time>,
+        #[prost(string, tag = 5)] reason: String,
+    }
+    ContainerStatus {
+        #[prost(string, tag = 1)] name: String,
+        #[prost(message, required, tag = 2)] state: ContainerState,
+        #[prost(int32, tag = 5)] restart_count: i32,
+        #[prost(btree_map = "string, message", tag = 10)] allocated_resources: Amounts,
+        #[prost(message, optional, tag = 11)] resources: Option<Requirements>,
+    }
+    ContainerState {
+        #[prost(message, optional, tag = 1)] waiting: Option<Waiting>,
+        #[prost(message, optional, tag = 3)] terminated: Option<Terminated>,
+    }
+    Waiting {
+        #[prost(string, tag = 1)] reason: String,
+    }
+    Terminated {
+        #[prost(int32, tag = 1)] exit_code: i32,
+        #[prost(string, tag = 3)] reason: String,
+    }
+    /// A pod with only what says how much room it takes, for when the rest cannot be decoded.
+    BarePod {
+        #[prost(message, required, tag = 1)] metadata: BareMeta,
+        #[prost(message, required, tag = 2)] spec: BareSpec,
+        #[prost(message, required, tag = 3)] status: BareStatus,
+    }
+    BareMeta {
+        #[prost(string, tag = 1)] name: String,
+        #[prost(string, tag = 3)] namespace: String,
+        #[prost(string, tag = 5)] uid: String,
+        #[prost(string, tag = 6)] resource_version: String,
+    }
+    BareSpec {
+        #[prost(message, repeated, tag = 2)] containers: Vec<BareContainer>,
+        #[prost(string, tag = 10)] node_name: String,
+    }
+    BareContainer {
+        #[prost(message, required, tag = 8)] resources: Requirements,
+    }
+    BareStatus {
+        #[prost(string, tag = 1)] phase: String,
+    }
+    Node {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: NodeSpec,
+        #[prost(message, required, tag = 3)] status: NodeStatus,
+    }
+    NodeSpec {
+        #[prost(bool, tag = 4)] unschedulable: bool,
+        #[prost(message, repeated, tag = 5)] taints: Vec<Taint>,
+    }
+    Taint {
+        #[prost(string, tag = 1)] key: String,
+        #[prost(string, tag = 2)] value: String,
+        #[prost(string, tag = 3)] effect: String,
+    }
+    NodeStatus {
+        #[prost(btree_map = "string, message", tag = 1)] capacity: Amounts,
+        #[prost(btree_map = "string, message", tag = 2)] allocatable: Amounts,
+        #[prost(message, repeated, tag = 4)] conditions: Vec<NodeCondition>,
+        #[prost(message, required, tag = 7)] node_info: NodeInfo,
+        #[prost(message, repeated, tag = 8)] images: Vec<Image>,
+    }
+    NodeCondition {
+        #[prost(string, tag = 1)] r#type: String,
+        #[prost(string, tag = 2)] status: String,
+    }
+    NodeInfo {
+        #[prost(string, tag = 7)] kubelet_version: String,
+    }
+    Image {
+        #[prost(string, repeated, tag = 1)] names: Vec<String>,
+        #[prost(int64, tag = 2)] size_bytes: i64,
+    }
+    /// A Namespace, or the bookmark of any kind.
+    Plain {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+    }
+    Budget {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: BudgetSpec,
+        #[prost(message, required, tag = 3)] status: BudgetStatus,
+    }
+    BudgetSpec {
+        #[prost(message, optional, tag = 2)] selector: Option<LabelSelector>,
+        #[prost(string, tag = 4)] unhealthy_pod_eviction_policy: String,
+    }
+    BudgetStatus {
+        #[prost(int64, tag = 1)] observed_generation: i64,
+        #[prost(int32, tag = 3)] disruptions_allowed: i32,
+        #[prost(int32, tag = 4)] current_healthy: i32,
+        #[prost(int32, tag = 5)] desired_healthy: i32,
+    }
+    PriorityClass {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(int32, tag = 2)] value: i32,
+    }
+    Claim {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: ClaimSpec,
+    }
+    ClaimSpec {
+        #[prost(string, repeated, tag = 1)] access_modes: Vec<String>,
+        #[prost(string, tag = 3)] volume_name: String,
+        #[prost(string, tag = 5)] storage_class_name: String,
+    }
+    PersistentVolume {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: VolumeSpec,
+    }
+    VolumeSpec {
+        #[prost(message, required, tag = 9)] node_affinity: VolumeAffinity,
+    }
+    VolumeAffinity {
+        #[prost(message, optional, tag = 1)] required: Option<NodeSelector>,
+    }
+    Service {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: ServiceSpec,
+    }
+    ServiceSpec {
+        #[prost(btree_map = "string, string", tag = 2)] selector: Pairs,
+    }
+    /// A ReplicaSet or a StatefulSet.
+    Set {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: SetSpec,
+    }
+    SetSpec {
+        #[prost(int32, optional, tag = 1)] replicas: Option<i32>,
+        #[prost(message, required, tag = 2)] selector: LabelSelector,
+    }
+    ReplicationController {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: ReplicationSpec,
+    }
+    ReplicationSpec {
+        #[prost(int32, optional, tag = 1)] replicas: Option<i32>,
+        #[prost(btree_map = "string, string", tag = 2)] selector: Pairs,
+    }
+    ListMeta {
+        #[prost(string, tag = 2)] resource_version: String,
+        #[prost(string, tag = 3)] r#continue: String,
+    }
+    Status {
+        #[prost(string, tag = 3)] message: String,
+        #[prost(string, tag = 4)] reason: String,
+        #[prost(message, required, tag = 5)] details: StatusDetails,
+        #[prost(int32, tag = 6)] code: i32,
+    }
+    StatusDetails {
+        #[prost(message, repeated, tag = 4)] causes: Vec<StatusCause>,
+    }
+    StatusCause {
+        #[prost(string, tag = 1)] reason: String,
+        #[prost(string, tag = 2)] message: String,
+    }
+}
