@@ -1,0 +1,241 @@
+//! The scheduler's filters: may a pod like this one run on that node?
+
+use std::{borrow::Cow, fmt, rc::Rc};
+
+use super::{Counts, Group, Moment, NodeSet, Plugin, Profile, View, groups::Force};
+use crate::cluster::{Demand, Effect, NodeRef, PodRef, PodTerm, Spread, Taint, Volume};
+
+/// Why a node refuses a pod.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Refusal<'a> {
+    NotReady,
+    Cordoned,
+    Taints,
+    NodeAffinity,
+    Insufficient(&'a str),
+    HostPort,
+    Volume,
+    Skew(&'a Spread),
+    Affinity(&'a PodTerm),
+    AntiAffinity(&'a PodTerm),
+    Repelled(&'a PodTerm),
+}
+
+impl fmt::Display for Refusal<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotReady => f.write_str("it is not ready"),
+            Self::Cordoned => f.write_str("it is cordoned"),
+            Self::Taints => f.write_str("it has a taint that the pod does not tolerate"),
+            Self::NodeAffinity => f.write_str("it does not meet the pod's node selector or affinity"),
+            Self::Insufficient("pods") => f.write_str("it has no free pod slot"),
+            Self::Insufficient(resource) => write!(f, "it has too little free {resource}"),
+            Self::HostPort => f.write_str("a host port of the pod is taken"),
+            Self::Volume => f.write_str("it cannot reach a volume of the pod"),
+            Self::Skew(spread) => {
+                write!(f, "it would break the spread over {} (maxSkew {})", spread.topology_key, spread.max_skew)
+            }
+            Self::Affinity(term) => write!(f, "the pod needs {term}"),
+            Self::AntiAffinity(term) => write!(f, "the pod avoids {term}"),
+            Self::Repelled(term) => write!(f, "another pod avoids {term}"),
+        }
+    }
+}
+
+/// The spread constraints that the scheduler applies to a pod, with the pods that each counts.
+pub(super) fn constraints<'a>(
+    view: &View<'a>,
+    pod: PodRef<'a>,
+    hard: bool,
+    defaults: &'a [Spread],
+) -> Vec<(&'a Spread, Group)> {
+    let (groups, own) = (&view.index.groups, &pod.get().template.pod_rules.spread);
+    if own.is_empty() {
+        let defaults = defaults.iter().filter(|spread| spread.hard == hard);
+        return defaults.filter_map(|spread| Some((spread, groups.peers(pod.get())?))).collect();
+    }
+    // To the scheduler an empty selector counts no pod.
+    let counted =
+        |spread: &Spread| groups.selected(pod.get().namespace(), spread.selector.as_ref().filter(|s| !s.is_empty()));
+    own.iter().filter(|spread| spread.hard == hard).map(|spread| (spread, counted(spread))).collect()
+}
+
+/// The filters, prepared for one pod so that each node costs a few look-ups.
+pub(crate) struct Fit<'v, 'a> {
+    pub(super) view: &'v View<'a>,
+    pub(super) pod: PodRef<'a>,
+    pub(super) moment: Moment,
+    pub(super) profile: &'a Profile,
+    loads: &'v [Demand],
+    own_load: Option<(NodeRef<'a>, Cow<'v, Demand>)>,
+    tolerates_cordon: bool,
+    tolerating: Rc<NodeSet>,
+    admitting: NodeSet,
+    volumes: Vec<&'a Volume>,
+    /// A domain with any of these pods is closed.
+    exclusions: Vec<(Counts, Refusal<'a>)>,
+    /// A domain needs at least so many of these pods.
+    requirements: Vec<(Counts, i32, &'a PodTerm)>,
+    /// A domain may have at most so many of these pods.
+    ceilings: Vec<(Counts, i32, &'a Spread)>,
+}
+
+impl<'v, 'a> Fit<'v, 'a> {
+    pub fn new(view: &'v View<'a>, pod: PodRef<'a>, moment: Moment) -> Self {
+        let (index, template) = (&view.index, &*pod.get().template);
+        let profile = index.scheduler.profile(&pod);
+        let cordon =
+            Taint { key: "node.kubernetes.io/unschedulable".into(), value: "".into(), effect: Effect::NoSchedule };
+        let mut fit = Self {
+            view,
+            pod,
+            moment,
+            profile,
+            loads: view.loads(moment),
+            own_load: view.load_left_by(pod, moment),
+            tolerates_cordon: !profile.filters(Plugin::NodeUnschedulable) || cordon.is_tolerated(&template.tolerations),
+            tolerating: Rc::clone(&index.all_nodes),
+            admitting: NodeSet::clone(&index.all_nodes),
+            volumes: Vec::new(),
+            exclusions: Vec::new(),
+            requirements: Vec::new(),
+            ceilings: Vec::new(),
+        };
+        if profile.filters(Plugin::TaintToleration) {
+            fit.tolerating = index.tolerating(pod.get());
+        }
+        if profile.filters(Plugin::NodeAffinity) {
+            fit.admitting = index.admitting(&template.node_rules).and(&index.admitting(&profile.added_affinity));
+        }
+        if profile.filters(Plugin::VolumeBinding) {
+            fit.volumes = index.snapshot.volumes_of(pod.get()).flatten().collect();
+        }
+        if profile.filters(Plugin::NodePorts) && !template.ports.is_empty() {
+            let holders = view.neighbours(&index.groups.port_rivals(pod.get()), &index.hosts, moment, pod);
+            fit.exclusions.push((holders, Refusal::HostPort));
+        }
+        if profile.filters(Plugin::InterPodAffinity) {
+            fit.add_affinity();
+        }
+        if profile.filters(Plugin::PodTopologySpread) {
+            fit.add_spread();
+        }
+        fit
+    }
+
+    pub(super) fn neighbours(&self, group: &Group, term: &'a PodTerm) -> Counts {
+        self.view.neighbours(group, &self.view.index.topology(&term.topology_key), self.moment, self.pod)
+    }
+
+    /// The other pods that a term selects, by its domains.
+    pub fn selected_by(&self, term: &'a PodTerm) -> Counts {
+        self.neighbours(&self.view.index.groups.matching(std::slice::from_ref(term)), term)
+    }
+
+    fn add_affinity(&mut self) {
+        let (groups, rules) = (&self.view.index.groups, &*self.pod.get().template.pod_rules);
+        for term in &rules.anti_affinity {
+            self.exclusions.push((self.selected_by(term), Refusal::AntiAffinity(term)));
+        }
+        for carried in groups.terms_selecting(&self.pod).into_iter().filter(|carried| carried.force == Force::Repels) {
+            self.exclusions.push((self.neighbours(&carried.carriers, carried.term), Refusal::Repelled(carried.term)));
+        }
+        if !rules.affinity.is_empty() {
+            let wanted = groups.matching(&rules.affinity);
+            let counts: Vec<_> = rules.affinity.iter().map(|term| self.neighbours(&wanted, term)).collect();
+            // The first of a set of pods that need each other must be able to start somewhere.
+            let first = wanted.binary_search(&self.pod.cohort).is_ok() && counts.iter().all(Counts::is_zero);
+            let needs = counts.into_iter().zip(&rules.affinity).map(|(counts, term)| (counts, i32::from(!first), term));
+            self.requirements = needs.collect();
+        }
+    }
+
+    /// A node is refused when `pods in its domain + the pod itself - the smallest domain > maxSkew`.
+    fn add_spread(&mut self) {
+        let (view, pod) = (self.view, self.pod);
+        let hard = constraints(view, pod, true, self.profile.default_spread.as_deref().unwrap_or(&[]));
+        for (spread, group) in &hard {
+            let topology = view.index.topology(&spread.topology_key);
+            let nodes = view.index.eligible(pod.get(), spread, hard.iter().map(|(spread, _)| &*spread.topology_key));
+            let counts = view.spread(group, &topology, &nodes, self.moment, Some(pod));
+            let domains = view.index.domains(&topology, &nodes);
+            let smallest = match domains.iter().map(|domain| counts.by_domain[*domain]).min() {
+                Some(smallest) if domains.len() as i64 >= spread.min_domains.into() => smallest,
+                _ => 0,
+            };
+            let itself = group.binary_search(&pod.cohort).is_ok();
+            self.ceilings.push((counts, smallest + spread.max_skew - i32::from(itself), spread));
+        }
+    }
+
+    /// What the other pods of a node request.
+    #[inline]
+    pub fn load(&self, node: NodeRef<'_>) -> &Demand {
+        match &self.own_load {
+            Some((own, load)) if own.id == node.id => load,
+            _ => &self.loads[node.index()],
+        }
+    }
+
+    #[inline]
+    pub fn admits(&self, node: NodeRef<'_>) -> bool {
+        self.refusal(node).is_none()
+    }
+
+    /// Whether the pod's required pod affinity is met on a node.
+    pub fn unmet_affinity(&self, node: NodeRef<'_>) -> Option<&'a PodTerm> {
+        let unmet =
+            self.requirements.iter().find(|(counts, least, _)| counts.at(node).is_none_or(|count| count < *least));
+        unmet.map(|(_, _, term)| *term)
+    }
+
+    #[inline]
+    pub fn refusal(&self, node: NodeRef<'_>) -> Option<Refusal<'a>> {
+        if !node.ready {
+            return Some(Refusal::NotReady);
+        }
+        if node.cordoned && !self.tolerates_cordon {
+            return Some(Refusal::Cordoned);
+        }
+        if !self.tolerating.contains(node) {
+            return Some(Refusal::Taints);
+        }
+        if !self.admitting.contains(node) {
+            return Some(Refusal::NodeAffinity);
+        }
+        if let Some(resource) = self.shortage(node) {
+            return Some(Refusal::Insufficient(resource));
+        }
+        if !self.volumes.iter().all(|volume| volume.reaches(&node)) {
+            return Some(Refusal::Volume);
+        }
+        if let Some((_, refusal)) = self.exclusions.iter().find(|(counts, _)| counts.at(node) > Some(0)) {
+            return Some(*refusal);
+        }
+        if let Some((_, _, spread)) =
+            self.ceilings.iter().find(|(counts, most, _)| counts.at(node).is_none_or(|n| n > *most))
+        {
+            return Some(Refusal::Skew(spread));
+        }
+        self.unmet_affinity(node).map(Refusal::Affinity)
+    }
+
+    #[inline]
+    fn shortage(&self, node: NodeRef<'_>) -> Option<&'a str> {
+        let (asked, used, room) =
+            (&self.pod.get().template.asked.requests, &self.load(node).requests, &node.allocatable);
+        let short = |asked: i64, used: i64, room: i64| asked > 0 && asked > room.saturating_sub(used);
+        if !self.profile.filters(Plugin::NodeResourcesFit) {
+            None
+        } else if short(asked.pods, used.pods, room.pods) {
+            Some("pods")
+        } else if short(asked.cpu, used.cpu, room.cpu) {
+            Some("cpu")
+        } else if short(asked.memory, used.memory, room.memory) {
+            Some("memory")
+        } else {
+            let mut other = asked.other.iter().filter(|(name, _)| !self.profile.ignores(name));
+            other.find(|(name, asked)| short(*asked, used.get(name), room.get(name))).map(|(name, _)| &**name)
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! Which pods does a rule select, and which rules select a pod? Answered by cohort, from indexes.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    hash::BuildHasher,
+    ops::Range,
+    rc::Rc,
+};
+
+use foldhash::{HashMap, HashSet, fast::FixedState};
+
+use super::index::{Memo, unique};
+use crate::cluster::{HostPort, Kind, Owner, Pod, PodRef, PodTerm, Requirement, Selector, Snapshot};
+
+/// Some cohorts, sorted. Equal groups have one address.
+pub(crate) type Group = Rc<[u32]>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Force {
+    Repels,
+    Requires,
+    Prefers(i32),
+}
+
+/// An affinity term, and the pods that carry it.
+#[derive(Clone)]
+pub(super) struct Carried<'a> {
+    pub term: &'a PodTerm,
+    pub force: Force,
+    pub carriers: Group,
+}
+
+struct Terms<'a> {
+    all: Vec<Carried<'a>>,
+    /// By the rarest label that the term's selector asks for.
+    anchored: HashMap<u64, Vec<usize>>,
+    loose: Vec<usize>,
+}
+
+pub(crate) struct Groups<'a> {
+    snapshot: &'a Snapshot,
+    known: RefCell<HashSet<Group>>,
+    /// The hash of a label and a cohort that has it, sorted.
+    by_label: OnceCell<Vec<(u64, u32)>>,
+    /// Cohorts are numbered namespace by namespace.
+    by_namespace: OnceCell<HashMap<&'a str, Range<u32>>>,
+    by_owner: OnceCell<HashMap<(&'a str, &'a Owner), Group>>,
+    with_ports: OnceCell<Vec<PodRef<'a>>>,
+    terms: OnceCell<Terms<'a>>,
+    selected: Memo<(&'a str, Selector), Group>,
+    matching: Memo<&'a [PodTerm], Group>,
+    rivals: Memo<&'a [HostPort], Group>,
+    twins: Memo<*const crate::cluster::Template, Group>,
+}
+
+fn label_hash(key: &str, value: &str) -> u64 {
+    FixedState::default().hash_one((key, value))
+}
+
+impl<'a> Groups<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        Self {
+            snapshot,
+            known: RefCell::default(),
+            by_label: OnceCell::new(),
+            by_namespace: OnceCell::new(),
+            by_owner: OnceCell::new(),
+            with_ports: OnceCell::new(),
+            terms: OnceCell::new(),
+            selected: Memo::default(),
+            matching: Memo::default(),
+            rivals: Memo::default(),
+            twins: Memo::default(),
+        }
+    }
+
+    fn group(&self, cohorts: impl IntoIterator<Item = u32>) -> Group {
+        let mut cohorts: Vec<_> = cohorts.into_iter().collect();
+        cohorts.sort_unstable();
+        cohorts.dedup();
+        unique(&self.known, cohorts.into())
+    }
+
+    /// The part of a group whose pods pass a test of their template and labels.
+    pub fn narrowed(&self, group: &Group, keep: impl Fn(&Pod) -> bool) -> Group {
+        self.group(group.iter().copied().filter(|cohort| keep(&self.snapshot.example(*cohort))))
+    }
+
+    fn cohorts_in(&self, namespace: &str) -> Range<u32> {
+        let ranges = self.by_namespace.get_or_init(|| {
+            let mut ranges = HashMap::<_, Range<u32>>::default();
+            for pod in self.snapshot.examples() {
+                ranges.entry(pod.get().namespace()).or_insert(pod.cohort..pod.cohort).end = pod.cohort + 1;
+            }
+            ranges
+        });
+        ranges.get(namespace).cloned().unwrap_or(0..0)
+    }
+
+    fn labelled(&self, key: &str, value: &str, within: &Range<u32>) -> &[(u64, u32)] {
+        let all = self.by_label.get_or_init(|| {
+            let labels = |pod: PodRef<'a>| pod.get().labels.iter().map(move |(k, v)| (label_hash(k, v), pod.cohort));
+            let mut all: Vec<_> = self.snapshot.examples().flat_map(labels).collect();
+            all.sort_unstable();
+            all
+        });
+        let bound = |cohort| all.partition_point(|entry| *entry < (label_hash(key, value), cohort));
+        &all[bound(within.start)..bound(within.end)]
+    }
+
+    fn rarest<'s>(&self, selector: &'s Selector, within: &Range<u32>) -> Option<&'s Requirement> {
+        let carriers = |anchor: &Requirement| -> usize {
+            anchor.values.iter().map(|value| self.labelled(&anchor.key, value, within).len()).sum()
+        };
+        selector.anchors().min_by_key(|anchor| carriers(anchor))
+    }
+
+    fn search(&self, selector: &Selector, within: Range<u32>) -> Vec<u32> {
+        let matches = |cohort: &u32| selector.matches(&self.snapshot.example(*cohort).labels);
+        let Some(anchor) = self.rarest(selector, &within) else { return within.filter(matches).collect() };
+        let entries = anchor.values.iter().flat_map(|value| self.labelled(&anchor.key, value, &within));
+        entries.map(|(_, cohort)| *cohort).filter(matches).collect()
+    }
+
+    /// The pods of a namespace that a selector matches.
+    pub fn selected(&self, namespace: &'a str, selector: Option<&Selector>) -> Group {
+        let Some(selector) = selector else { return self.group([]) };
+        self.selected
+            .get((namespace, selector.clone()), || self.group(self.search(selector, self.cohorts_in(namespace))))
+    }
+
+    fn selects(&self, term: &PodTerm, pod: &Pod) -> bool {
+        term.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
+            && term.covers(pod.namespace(), self.snapshot.namespace_labels(pod.namespace()))
+    }
+
+    fn reach(&self, term: &PodTerm) -> Range<u32> {
+        match (&term.namespaces[..], &term.namespace_selector) {
+            ([only], None) => self.cohorts_in(only),
+            _ => 0..self.snapshot.examples().len() as u32,
+        }
+    }
+
+    /// The pods that every one of the terms selects.
+    pub fn matching(&self, terms: &'a [PodTerm]) -> Group {
+        self.matching.get(terms, || {
+            let found = terms.first().and_then(|term| Some(self.search(term.selector.as_ref()?, self.reach(term))));
+            let by_all = |cohort: &u32| terms.iter().all(|term| self.selects(term, &self.snapshot.example(*cohort)));
+            self.group(found.into_iter().flatten().filter(by_all))
+        })
+    }
+
+    /// The pods that hold a host port which this one needs.
+    pub(super) fn port_rivals(&self, pod: &'a Pod) -> Group {
+        let ports = &*pod.template.ports;
+        self.rivals.get(ports, || {
+            let listens = |other: &PodRef<'_>| !other.template.ports.is_empty();
+            let others = self.with_ports.get_or_init(|| self.snapshot.examples().filter(listens).collect());
+            let clashes = |other: &&PodRef<'_>| other.template.ports.iter().any(|a| ports.iter().any(|b| a.clashes(b)));
+            self.group(others.iter().filter(clashes).map(|other| other.cohort))
+        })
+    }
+
+    /// The pods with the same controller.
+    pub fn siblings(&self, pod: &'a Pod) -> Group {
+        let owned = self.by_owner.get_or_init(|| {
+            let mut owned = HashMap::<_, Vec<u32>>::default();
+            for pod in self.snapshot.examples() {
+                if let Some(owner) = pod.get().controller() {
+                    owned.entry((pod.get().namespace(), owner)).or_default().push(pod.cohort);
+                }
+            }
+            owned.into_iter().map(|(owner, cohorts)| (owner, self.group(cohorts))).collect()
+        });
+        pod.controller()
+            .and_then(|owner| owned.get(&(pod.namespace(), owner)).cloned())
+            .unwrap_or_else(|| self.group([]))
+    }
+
+    /// The pods with the same owners and images.
+    pub fn twins(&self, pod: &'a Pod) -> Group {
+        self.twins.get(&*pod.template, || {
+            self.narrowed(&self.siblings(pod), |other| {
+                other.owners() == pod.owners() && other.template.images == pod.template.images
+            })
+        })
+    }
+
+    /// The pods that the default spread constraints count for this one: those that its Services
+    /// and its controller all select. `None` if it has neither.
+    pub(super) fn peers(&self, pod: &'a Pod) -> Option<Group> {
+        let services = self.snapshot.services.get(pod.namespace()).into_iter().flatten();
+        let services = services.filter(|selector| selector.matches(&pod.labels));
+        let mut selector = Selector(services.flat_map(|selector| selector.0.iter().cloned()).collect());
+        let spread_by_owner = pod.controller().is_some_and(|owner| {
+            owner.controller && Kind::named(&owner.kind).is_some_and(|kind| Kind::CONTROLLERS.contains(&kind))
+        });
+        match self.snapshot.controller_of(pod) {
+            Some(controller) if spread_by_owner => selector.0.extend(controller.selector.0.iter().cloned()),
+            // A controller that we cannot see selects the pods that it owns.
+            None if spread_by_owner => return Some(self.siblings(pod)),
+            _ => {}
+        }
+        (!selector.is_empty()).then(|| self.selected(pod.namespace(), Some(&selector)))
+    }
+
+    /// The affinity terms of any pod that select this one.
+    pub(super) fn terms_selecting(&self, pod: &Pod) -> Vec<&Carried<'a>> {
+        let terms = self.terms.get_or_init(|| self.index_terms());
+        let anchored = pod.labels.iter().filter_map(|(key, value)| terms.anchored.get(&label_hash(key, value)));
+        let near = anchored.flatten().chain(&terms.loose).map(|at| &terms.all[*at]);
+        near.filter(|carried| self.selects(carried.term, pod)).collect()
+    }
+
+    fn index_terms(&self) -> Terms<'a> {
+        let mut carriers = HashMap::<_, Vec<u32>>::default();
+        for pod in self.snapshot.examples() {
+            let rules = &pod.get().template.pod_rules;
+            let terms = (rules.anti_affinity.iter().map(|term| (term, Force::Repels)))
+                .chain(rules.affinity.iter().map(|term| (term, Force::Requires)))
+                .chain(rules.preferred.iter().map(|(weight, term)| (term, Force::Prefers(*weight))));
+            for term in terms {
+                carriers.entry(term).or_default().push(pod.cohort);
+            }
+        }
+        let mut terms = Terms { all: Vec::new(), anchored: HashMap::default(), loose: Vec::new() };
+        for ((term, force), cohorts) in carriers {
+            let Some(selector) = &term.selector else { continue };
+            match self.rarest(selector, &(0..u32::MAX)) {
+                Some(anchor) => {
+                    for hash in anchor.values.iter().map(|value| label_hash(&anchor.key, value)).collect::<HashSet<_>>()
+                    {
+                        terms.anchored.entry(hash).or_default().push(terms.all.len());
+                    }
+                }
+                None => terms.loose.push(terms.all.len()),
+            }
+            terms.all.push(Carried { term, force, carriers: self.group(cohorts) });
+        }
+        terms
+    }
+}

@@ -1,0 +1,192 @@
+//! Facts about nodes that hold for a whole cycle, each worked out once, when first asked for.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    hash::Hash,
+    rc::Rc,
+};
+
+use foldhash::{HashMap, HashSet};
+
+use super::{NodeSet, Scheduler, groups::Groups};
+use crate::cluster::{NodeRef, NodeRules, Pod, Snapshot, Spread, Toleration, Volume};
+
+/// A cache whose values are cheap to clone.
+pub(super) struct Memo<K, V>(RefCell<HashMap<K, V>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
+        if let Some(value) = self.0.borrow().get(&key) {
+            return value.clone();
+        }
+        let value = make();
+        self.0.borrow_mut().insert(key, value.clone());
+        value
+    }
+}
+
+/// Keeps one copy of equal values, so that an address can stand for a value.
+pub(super) fn unique<T: ?Sized + Eq + Hash>(known: &RefCell<HashSet<Rc<T>>>, value: Rc<T>) -> Rc<T> {
+    let mut known = known.borrow_mut();
+    known.get(&value).cloned().unwrap_or_else(|| {
+        known.insert(Rc::clone(&value));
+        value
+    })
+}
+
+/// The domains of one topology key.
+pub(crate) struct Topology {
+    by_node: Vec<Option<u32>>,
+    pub size: usize,
+}
+
+impl Topology {
+    /// `None` if the node lacks the key.
+    #[inline]
+    pub fn domain(&self, node: NodeRef<'_>) -> Option<usize> {
+        self.by_node[node.index()].map(|domain| domain as usize)
+    }
+}
+
+pub(crate) struct Index<'a> {
+    pub snapshot: &'a Snapshot,
+    pub scheduler: &'a Scheduler,
+    pub groups: Groups<'a>,
+    /// Each node is a domain of its own.
+    pub hosts: Rc<Topology>,
+    pub all_nodes: Rc<NodeSet>,
+    sets: RefCell<HashSet<Rc<NodeSet>>>,
+    tolerating: Memo<*const [Toleration], Rc<NodeSet>>,
+    admitting: Memo<*const NodeRules, Rc<NodeSet>>,
+    having: Memo<&'a str, Rc<NodeSet>>,
+    topologies: Memo<&'a str, Rc<Topology>>,
+    domains: Memo<(*const Topology, *const NodeSet), Rc<[usize]>>,
+    order: OnceCell<Vec<NodeRef<'a>>>,
+    tainted: OnceCell<Vec<NodeRef<'a>>>,
+    images: OnceCell<HashMap<u64, (u32, i64)>>,
+}
+
+impl<'a> Index<'a> {
+    pub fn new(snapshot: &'a Snapshot, scheduler: &'a Scheduler) -> Self {
+        let by_node: Vec<_> = snapshot.nodes().map(|node| Some(node.id)).collect();
+        let all_nodes = Rc::new(NodeSet::of(snapshot, |_| true));
+        Self {
+            snapshot,
+            scheduler,
+            groups: Groups::new(snapshot),
+            hosts: Rc::new(Topology { size: by_node.len(), by_node }),
+            sets: RefCell::new([Rc::clone(&all_nodes)].into_iter().collect()),
+            all_nodes,
+            tolerating: Memo::default(),
+            admitting: Memo::default(),
+            having: Memo::default(),
+            topologies: Memo::default(),
+            domains: Memo::default(),
+            order: OnceCell::new(),
+            tainted: OnceCell::new(),
+            images: OnceCell::new(),
+        }
+    }
+
+    pub fn share(&self, nodes: NodeSet) -> Rc<NodeSet> {
+        unique(&self.sets, Rc::new(nodes))
+    }
+
+    /// The nodes whose NoSchedule and NoExecute taints the pod tolerates.
+    pub fn tolerating(&self, pod: &'a Pod) -> Rc<NodeSet> {
+        let tolerations = &*pod.template.tolerations;
+        self.tolerating.get(tolerations, || {
+            let bears = |node: NodeRef<'_>| node.taints.iter().all(|t| !t.is_hard() || t.is_tolerated(tolerations));
+            self.share(NodeSet::of(self.snapshot, bears))
+        })
+    }
+
+    /// The nodes that meet the selector and the required affinity.
+    pub fn admitting(&self, rules: &'a NodeRules) -> Rc<NodeSet> {
+        self.admitting.get(rules, || self.share(NodeSet::of(self.snapshot, |node| rules.admits(&node))))
+    }
+
+    /// The nodes whose pods a constraint counts: those that its policies include, and that have
+    /// each of the topology keys in `needed`.
+    pub fn eligible(&self, pod: &'a Pod, spread: &Spread, needed: impl IntoIterator<Item = &'a str>) -> Rc<NodeSet> {
+        let mut nodes = self.having(needed);
+        if spread.honor_affinity {
+            nodes = nodes.and(&self.admitting(&pod.template.node_rules));
+        }
+        if spread.honor_taints {
+            nodes = nodes.and(&self.tolerating(pod));
+        }
+        self.share(nodes)
+    }
+
+    /// The nodes that have each of some labels.
+    pub fn having(&self, keys: impl IntoIterator<Item = &'a str>) -> NodeSet {
+        keys.into_iter().fold(NodeSet::clone(&self.all_nodes), |nodes, key| {
+            let has_key = |node: NodeRef<'_>| node.labels.get(key).is_some();
+            nodes.and(&self.having.get(key, || self.share(NodeSet::of(self.snapshot, has_key))))
+        })
+    }
+
+    pub fn topology(&self, key: &'a str) -> Rc<Topology> {
+        self.topologies.get(key, || {
+            let mut known = HashMap::default();
+            let by_node = self.snapshot.nodes().map(|node| {
+                let next = known.len() as u32;
+                Some(*known.entry(node.get().labels.get(key)?).or_insert(next))
+            });
+            Rc::new(Topology { by_node: by_node.collect(), size: known.len() })
+        })
+    }
+
+    /// The domains that have one of the nodes. Both arguments must come from this index.
+    pub fn domains(&self, topology: &Rc<Topology>, nodes: &Rc<NodeSet>) -> Rc<[usize]> {
+        self.domains.get((Rc::as_ptr(topology), Rc::as_ptr(nodes)), || {
+            let members = self.snapshot.nodes().filter(|node| nodes.contains(*node));
+            let mut domains: Vec<_> = members.filter_map(|node| topology.domain(node)).collect();
+            domains.sort_unstable();
+            domains.dedup();
+            domains.into()
+        })
+    }
+
+    /// The nodes as the scheduler walks them: one of each zone in turn. Within a zone it goes by
+    /// when it learnt of them, for which the name stands in.
+    pub fn order(&self) -> &[NodeRef<'a>] {
+        self.order.get_or_init(|| {
+            let mut seen = HashMap::<_, u32>::default();
+            let ranked = self.snapshot.nodes().map(|node| {
+                let label = |key| node.get().labels.get(key);
+                let rank = seen.entry(Volume::ZONE_LABELS.map(|[old, new]| label(old).or(label(new)))).or_default();
+                *rank += 1;
+                (*rank, node)
+            });
+            let mut ranked: Vec<_> = ranked.collect();
+            ranked.sort_by_key(|(rank, _)| *rank);
+            ranked.into_iter().map(|(_, node)| node).collect()
+        })
+    }
+
+    /// The nodes with a PreferNoSchedule taint.
+    pub fn softly_tainted(&self) -> &[NodeRef<'a>] {
+        let soft = |node: &NodeRef<'_>| node.taints.iter().any(|taint| !taint.is_hard());
+        self.tainted.get_or_init(|| self.snapshot.nodes().filter(soft).collect())
+    }
+
+    /// How many nodes have an image, and its size.
+    pub fn image(&self, id: u64) -> Option<(u32, i64)> {
+        let all = self.images.get_or_init(|| {
+            let mut all = HashMap::<u64, (u32, i64)>::default();
+            for (id, size) in self.snapshot.nodes().flat_map(|node| &node.get().images) {
+                all.entry(*id).or_insert((0, *size)).0 += 1;
+            }
+            all
+        });
+        all.get(&id).copied()
+    }
+}

@@ -1,0 +1,151 @@
+//! The scheduler's scores. Each plugin's is scaled to 0 to 100, then weighted.
+
+use std::sync::LazyLock;
+
+use super::{Fit, Plugin, filter::constraints, groups::Force, resource_scores::ResourceScores};
+use crate::cluster::{NodeRef, Spread, image_id};
+
+const HOSTNAME: &str = "kubernetes.io/hostname";
+
+static BUILT_IN_SPREAD: LazyLock<[Spread; 2]> = LazyLock::new(|| {
+    [(HOSTNAME, 3), ("topology.kubernetes.io/zone", 5)].map(|(key, max_skew)| Spread {
+        max_skew,
+        topology_key: key.into(),
+        hard: false,
+        selector: None,
+        min_domains: 0,
+        honor_affinity: true,
+        honor_taints: false,
+    })
+});
+
+/// One plugin's score for each node; `None` if it gives them all the same.
+type Scores = Option<Vec<i64>>;
+
+impl<'a> Fit<'_, 'a> {
+    /// The total of each of the feasible nodes, of which the scheduler compares `compared` at a time.
+    pub(super) fn scores(&self, nodes: &[NodeRef<'a>], compared: usize) -> Vec<i64> {
+        let resources = ResourceScores::new(self.profile, &self.pod.template.asked, self.view.index.snapshot.minor);
+        let mut totals: Vec<_> =
+            nodes.iter().map(|node| resources.total(self.load(*node), &node.allocatable)).collect();
+        let mut add = |plugin, score: &dyn Fn() -> Scores| {
+            let weight = self.profile.weight(plugin);
+            if let Some(scores) = (weight != 0).then(score).flatten() {
+                totals.iter_mut().zip(scores).for_each(|(total, score)| *total += weight * score);
+            }
+        };
+        add(Plugin::TaintToleration, &|| self.taint_scores(nodes));
+        add(Plugin::NodeAffinity, &|| self.node_affinity_scores(nodes));
+        add(Plugin::InterPodAffinity, &|| self.pod_affinity_scores(nodes));
+        add(Plugin::PodTopologySpread, &|| self.spread_scores(nodes, compared));
+        add(Plugin::ImageLocality, &|| self.image_scores(nodes));
+        totals
+    }
+
+    /// Fewer untolerated PreferNoSchedule taints are better.
+    fn taint_scores(&self, nodes: &[NodeRef<'a>]) -> Scores {
+        self.view.index.softly_tainted().first()?;
+        let tolerations = &self.pod.template.tolerations;
+        let count =
+            |node: &NodeRef<'_>| node.taints.iter().filter(|t| !t.is_hard() && !t.is_tolerated(tolerations)).count();
+        let shares = share_of_highest(nodes.iter().map(|node| count(node) as i64).collect())?;
+        Some(shares.into_iter().map(|share| 100 - share).collect())
+    }
+
+    fn node_affinity_scores(&self, nodes: &[NodeRef<'a>]) -> Scores {
+        let (own, added) = (&self.pod.template.node_rules, &self.profile.added_affinity);
+        own.preferred.first().or(added.preferred.first())?;
+        share_of_highest(nodes.iter().map(|node| own.preference(node) + added.preference(node)).collect())
+    }
+
+    /// Each pod in the node's domain adds the weight of every term between it and this pod, in
+    /// either direction. The sums are stretched to run from 0 to 100.
+    fn pod_affinity_scores(&self, nodes: &[NodeRef<'a>]) -> Scores {
+        let (groups, own) = (&self.view.index.groups, &self.pod.get().template.pod_rules.preferred);
+        if own.is_empty() && self.profile.ignore_preferences_of_others {
+            return None;
+        }
+        let mut pulls = Vec::new();
+        for (weight, term) in own {
+            pulls.push((i64::from(*weight), self.selected_by(term)));
+        }
+        for carried in groups.terms_selecting(&self.pod) {
+            let weight = match carried.force {
+                Force::Repels => continue,
+                Force::Requires => self.profile.hard_affinity_weight,
+                Force::Prefers(weight) => weight.into(),
+            };
+            pulls.push((weight, self.neighbours(&carried.carriers, carried.term)));
+        }
+        pulls.first()?;
+        let sum = |node: &NodeRef<'_>| {
+            pulls.iter().map(|(weight, pods)| weight * i64::from(pods.at(*node).unwrap_or(0))).sum()
+        };
+        let sums: Vec<i64> = nodes.iter().map(sum).collect();
+        let (lowest, highest) = (*sums.iter().min()?, *sums.iter().max()?);
+        let stretched = |sum: i64| (100.0 * ((sum - lowest) as f64 / (highest - lowest) as f64)) as i64;
+        (highest > lowest).then(|| sums.into_iter().map(stretched).collect())
+    }
+
+    /// A node costs `pods in its domain × ln(domains + 2) + maxSkew − 1` for each constraint, and
+    /// scores `100 × (highest + lowest − cost) / highest`.
+    fn spread_scores(&self, nodes: &[NodeRef<'a>], compared: usize) -> Scores {
+        let (view, pod, index) = (self.view, self.pod, &self.view.index);
+        let soft = constraints(view, pod, false, self.profile.default_spread.as_deref().unwrap_or(&*BUILT_IN_SPREAD));
+        soft.first()?;
+        // Only the built-in constraints make do with nodes that lack a key. Otherwise those score 0.
+        let built_in = self.profile.default_spread.is_none() && pod.template.pod_rules.spread.is_empty();
+        let needed = || soft.iter().filter(|_| !built_in).map(|(spread, _)| &*spread.topology_key);
+        let keyed = index.having(needed());
+        let scored = || nodes.iter().filter(|node| keyed.contains(**node));
+
+        let mut costs = vec![0.0; nodes.len()];
+        for (spread, group) in &soft {
+            let topology = index.topology(&spread.topology_key);
+            let (counts, domains) = if &*spread.topology_key == HOSTNAME {
+                let counts = view.spread(group, &index.hosts, &index.all_nodes, self.moment, Some(pod));
+                (counts, scored().count().min(compared))
+            } else {
+                let mut seen = vec![false; topology.size + 1];
+                scored().for_each(|node| seen[topology.domain(*node).unwrap_or(topology.size)] = true);
+                let counts =
+                    view.spread(group, &topology, &index.eligible(pod.get(), spread, needed()), self.moment, Some(pod));
+                (counts, seen.into_iter().filter(|seen| *seen).count())
+            };
+            let weight = (domains as f64 + 2.0).ln();
+            for (cost, node) in costs.iter_mut().zip(nodes).filter(|(_, node)| topology.domain(**node).is_some()) {
+                *cost += f64::from(counts.at(*node).unwrap_or(0)) * weight + f64::from(spread.max_skew - 1);
+            }
+        }
+        let costs = nodes.iter().zip(costs).map(|(node, cost)| keyed.contains(*node).then_some((cost + 0.5) as i64));
+        let costs: Vec<_> = costs.collect();
+        let (lowest, highest) = (*costs.iter().flatten().min()?, *costs.iter().flatten().max()?);
+        let score = |cost: i64| if highest == 0 { 100 } else { 100 * (highest + lowest - cost) / highest };
+        Some(costs.into_iter().map(|cost| cost.map_or(0, score)).collect())
+    }
+
+    /// Each image that the node has counts its size times the share of nodes that have it. The sum
+    /// is scaled between 23 MiB and 1,000 MiB a container.
+    fn image_scores(&self, nodes: &[NodeRef<'a>]) -> Scores {
+        let (index, template) = (&self.view.index, &self.pod.template);
+        let worth = |id: u64| {
+            let (holders, size) = index.image(id)?;
+            Some((id, (size as f64 * (f64::from(holders) / index.snapshot.nodes().len() as f64)) as i64))
+        };
+        let names = || template.images.iter().chain(&template.init_images);
+        let images: Vec<_> = names().filter_map(|name| worth(image_id(name))).collect();
+        images.first()?;
+        let (least, most) = (23 << 20, (1000 << 20) * names().count() as i64);
+        let score = |node: &NodeRef<'_>| {
+            let held = images.iter().filter(|(id, _)| node.has_image(*id));
+            let sum = held.fold(0_i64, |sum, (_, worth)| sum.saturating_add(*worth));
+            100 * (sum.clamp(least, most) - least) / (most - least)
+        };
+        Some(nodes.iter().map(score).collect())
+    }
+}
+
+fn share_of_highest(values: Vec<i64>) -> Scores {
+    let highest = values.iter().copied().max().filter(|highest| *highest > 0)?;
+    Some(values.into_iter().map(|value| 100 * value / highest).collect())
+}
