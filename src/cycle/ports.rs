@@ -1,0 +1,149 @@
+//! What a cycle needs from outside. It does no I/O and reads no clock itself.
+
+use std::{collections::HashMap, fmt::Display};
+
+use super::{Halt, Kept, Outcome, Step};
+use crate::cluster::{Key, Millis, NodeRef, Pod, PodRef, Reading};
+
+/// An eviction that has passed every check.
+pub(crate) struct Order<'o> {
+    pub pod: PodRef<'o>,
+    pub node: NodeRef<'o>,
+    pub step: &'o Step,
+    pub reason: &'o dyn Display,
+    /// When the profile's time window closes.
+    pub not_after: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Answer {
+    Evicted,
+    /// KubeVirt has begun a migration.
+    Migrating,
+    /// The pod may be gone.
+    Unknown(String),
+    Refused(String),
+    Gone,
+    Changed,
+    TooLate,
+    Halted(Halt),
+}
+
+pub(crate) trait Evictor {
+    fn evict(&mut self, order: &Order<'_>) -> Answer;
+
+    /// Asked between strategies and before each prediction.
+    fn halted(&mut self) -> Option<Halt> {
+        None
+    }
+
+    /// The time, for a cycle that really takes some.
+    fn now(&self) -> Option<Millis> {
+        None
+    }
+}
+
+/// Accepts every order. The cycle has already consulted the disruption budgets.
+pub(crate) struct DryRun;
+
+impl Evictor for DryRun {
+    fn evict(&mut self, _: &Order<'_>) -> Answer {
+        Answer::Evicted
+    }
+}
+
+/// Measured usage. An error ends the strategy that asked.
+pub(crate) trait Meter {
+    /// By node name.
+    fn nodes(&self) -> Result<HashMap<String, Reading>, String>;
+
+    fn pod(&self, pod: &Pod) -> Option<Reading>;
+
+    /// A share from 0 to 1 for each node that has a sound sample.
+    fn query(&self, query: &str) -> Result<HashMap<String, f64>, String>;
+}
+
+/// The readings in a snapshot file, by namespace (empty for a node) and name.
+impl Meter for HashMap<Key, Reading> {
+    fn nodes(&self) -> Result<HashMap<String, Reading>, String> {
+        let nodes = self.iter().filter(|((namespace, _), _)| namespace.is_empty());
+        let nodes: HashMap<_, _> = nodes.map(|((_, name), reading)| (name.to_string(), *reading)).collect();
+        if nodes.is_empty() { Err("the snapshot has no NodeMetrics".into()) } else { Ok(nodes) }
+    }
+
+    fn pod(&self, pod: &Pod) -> Option<Reading> {
+        self.get(&(pod.template.namespace.clone(), pod.name.clone())).copied()
+    }
+
+    fn query(&self, _: &str) -> Result<HashMap<String, f64>, String> {
+        Err("a snapshot cannot answer a Prometheus query; plan against the live cluster".into())
+    }
+}
+
+/// What became of a pod that a strategy picked.
+pub(crate) struct Decision<'d> {
+    pub pod: PodRef<'d>,
+    pub step: &'d Step,
+    pub reason: &'d dyn Display,
+    pub outcome: Outcome,
+    /// Only if the evictor was asked.
+    pub answer: Option<&'d Answer>,
+    /// The profile is on trial, so nothing was sent.
+    pub on_trial: bool,
+    /// Where the replacement is expected.
+    pub lands: Option<NodeRef<'d>>,
+    /// The chance that the move helps, where that was predicted.
+    pub chance: Option<f64>,
+}
+
+/// What a move came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FollowUp {
+    Helped,
+    /// To the node that it left, or to one where a strategy would evict it.
+    CameBack,
+    Pending,
+    /// No replacement was seen.
+    Unknown,
+}
+
+impl FollowUp {
+    pub const ALL: [Self; 4] = [Self::Helped, Self::CameBack, Self::Pending, Self::Unknown];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Helped => "helped",
+            Self::CameBack => "came_back",
+            Self::Pending => "pending",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// Somewhere to report.
+pub(crate) trait Observer {
+    fn decided(&mut self, decision: &Decision<'_>);
+
+    fn step_began(&mut self, _step: &Step) {}
+
+    fn step_ended(&mut self, _step: &Step, _error: Option<&str>) {}
+
+    /// The pod that is being explained.
+    fn subject(&self) -> Option<u32> {
+        None
+    }
+
+    /// What keeps that pod from the strategy that is about to run, if anything.
+    fn screened(&mut self, _kept: Option<Kept>) {}
+
+    /// Why a strategy did not pick a pod.
+    fn passed_over(&mut self, _step: &Step, _pod: PodRef<'_>, _why: &dyn Display) {}
+
+    /// What a strategy found of a node.
+    fn rated(&mut self, _step: &Step, _node: NodeRef<'_>, _finding: &dyn Display) {}
+
+    /// Something that the operator should hear of, once.
+    fn warned(&mut self, _step: &Step, _warning: &dyn Display) {}
+
+    fn followed(&mut self, _moved: &super::ledger::Move, _workload: &str, _result: FollowUp) {}
+}

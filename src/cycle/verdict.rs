@@ -1,0 +1,183 @@
+//! What became of a pod that a strategy picked. Logs, metrics, events and `explain` print these.
+
+use std::fmt;
+
+/// The answer to [`Cycle::evict`](super::Cycle::evict).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The pod is going, or must be assumed to be. It counts against the limits.
+    Evicted,
+    /// The pod stays. The cycle has recorded why.
+    Kept(Kept),
+}
+
+impl Outcome {
+    /// Whether the pod is going.
+    pub fn is_evicted(self) -> bool {
+        self == Self::Evicted
+    }
+}
+
+/// Why a pod stays. It displays as a sentence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kept(pub(crate) Why);
+
+impl Kept {
+    /// A short name, which is the `reason` label of the metrics.
+    pub fn label(self) -> &'static str {
+        self.0.words().0
+    }
+
+    /// The setting that would change the verdict, if there is one.
+    pub(crate) fn setting(self) -> Option<&'static str> {
+        Some(self.0.words().2).filter(|setting| !setting.is_empty())
+    }
+}
+
+impl fmt::Display for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.words().1)?;
+        self.setting().map_or(Ok(()), |setting| write!(f, " (see {setting})"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Protection {
+    Unreadable,
+    Terminating,
+    Static,
+    Bare,
+    FailedBare,
+    DaemonSet,
+    Critical,
+    Priority,
+    LocalStorage,
+    Claim,
+    ResourceClaim,
+    NoBudget,
+    Labels,
+    Namespace,
+    FewReplicas,
+    Young,
+    Annotated,
+}
+
+/// Why a cycle must evict nothing more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Halt {
+    Stopping,
+    Timeout,
+    StaleView,
+    Forbidden,
+    Paused,
+    NodesNotReady,
+    PodsPending,
+    TooFewNodes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Why {
+    Protected(Protection),
+    Halted(Halt),
+    OutOfScope,
+    NodeFit,
+    NoSuitableNode,
+    NoEmptierDomain,
+    TotalLimit,
+    NodeLimit,
+    NamespaceLimit,
+    SourceLimit,
+    Budget,
+    BudgetLagging,
+    SeveralBudgets,
+    WorkloadBudget,
+    Cooldown,
+    OutsideWindow,
+    RetryLater,
+    Migrating,
+    BackedOff,
+    ReplicaPending,
+    FitsNowhere,
+    ComesBack,
+    NoBetter,
+    EvictedAgain,
+    RoomPromised,
+    UnseenVolume,
+    Devices,
+    CannotEmpty,
+    Unmeasured,
+    Refused,
+    Gone,
+    Changed,
+}
+
+impl From<Why> for Outcome {
+    fn from(why: Why) -> Self {
+        Self::Kept(Kept(why))
+    }
+}
+
+impl Why {
+    /// Label, sentence and setting.
+    #[rustfmt::skip]
+    fn words(self) -> (&'static str, &'static str, &'static str) {
+        use Protection as P;
+        match self {
+            Self::Protected(P::Unreadable) => ("unreadable", "part of it could not be understood", ""),
+            Self::Protected(P::Terminating) => ("terminating", "it is already being deleted", ""),
+            Self::Protected(P::Static) => ("static_pod", "it is a mirror or static pod", "the evict annotation"),
+            Self::Protected(P::Bare) => ("no_owner", "it has no owner to replace it", "the evict annotation"),
+            Self::Protected(P::FailedBare) => ("failed_bare_pod", "it has failed and has no owner", "podProtections.defaultDisabled: [FailedBarePods]"),
+            Self::Protected(P::DaemonSet) => ("daemon_set", "it belongs to a DaemonSet", "podProtections.defaultDisabled: [DaemonSetPods]"),
+            Self::Protected(P::Critical) => ("system_critical", "it is system-critical", "podProtections.defaultDisabled: [SystemCriticalPods]"),
+            Self::Protected(P::Priority) => ("priority", "its priority is at or above the threshold", "priorityThreshold"),
+            Self::Protected(P::LocalStorage) => ("local_storage", "it has local storage", "podProtections.defaultDisabled: [PodsWithLocalStorage]"),
+            Self::Protected(P::Claim) => ("pvc", "it has a protected volume claim", "PodsWithPVC in podProtections.extraEnabled"),
+            Self::Protected(P::ResourceClaim) => ("resource_claims", "it has a resource claim", "PodsWithResourceClaims in podProtections.extraEnabled"),
+            Self::Protected(P::NoBudget) => ("no_pdb", "no disruption budget covers it", "PodsWithoutPDB in podProtections.extraEnabled"),
+            Self::Protected(P::Labels) => ("label_selector", "the evictor does not select its labels", "labelSelector"),
+            Self::Protected(P::Namespace) => ("namespace_selector", "the evictor does not select its namespace", "namespaceLabelSelector"),
+            Self::Protected(P::FewReplicas) => ("min_replicas", "its owner has too few replicas", "minReplicas"),
+            Self::Protected(P::Young) => ("min_pod_age", "it started too recently", "minPodAge"),
+            Self::Protected(P::Annotated) => ("prefer_no_eviction", "it is annotated prefer-no-eviction", "noEvictionPolicy"),
+            Self::Halted(Halt::Stopping) => ("stopping", "reseat is shutting down or has lost its lease", ""),
+            Self::Halted(Halt::Timeout) => ("cycle_timeout", "the cycle ran out of time", "--cycle-timeout"),
+            Self::Halted(Halt::StaleView) => ("stale_view", "a watch is broken, so the view of the cluster may be stale", ""),
+            Self::Halted(Halt::Forbidden) => ("forbidden", "missing permission: create pods/eviction is forbidden", ""),
+            Self::Halted(Halt::Paused) => ("paused", "evictions are paused", "paused"),
+            Self::Halted(Halt::NodesNotReady) => ("nodes_not_ready", "too many nodes are not ready", "circuitBreaker.maxNotReadyNodesPercent"),
+            Self::Halted(Halt::PodsPending) => ("pods_pending", "too many pods are Pending", "circuitBreaker.maxPendingPodsPercent"),
+            Self::Halted(Halt::TooFewNodes) => ("too_few_nodes", "fewer than two selected nodes are ready", "nodeSelector"),
+            Self::OutOfScope => ("out_of_scope", "it is not on a ready node that the profile selects", "nodeSelector"),
+            Self::NodeFit => ("node_fit", "it fits on no other node", "nodeFit"),
+            Self::NoSuitableNode => ("no_suitable_node", "it fits on no node that suits it better", ""),
+            Self::NoEmptierDomain => ("no_emptier_domain", "it fits in no emptier domain", "topologyBalanceNodeFit"),
+            Self::TotalLimit => ("total_limit", "the cycle's limit is reached", "maxNoOfPodsToEvictTotal"),
+            Self::NodeLimit => ("node_limit", "its node's limit is reached", "maxNoOfPodsToEvictPerNode"),
+            Self::NamespaceLimit => ("namespace_limit", "its namespace's limit is reached", "maxNoOfPodsToEvictPerNamespace"),
+            Self::SourceLimit => ("strategy_node_limit", "the strategy's limit for its node is reached", "evictionLimits.node"),
+            Self::Budget => ("pdb", "its PodDisruptionBudget allows no more disruptions", ""),
+            Self::BudgetLagging => ("pdb_lagging", "the status of its PodDisruptionBudget is out of date", ""),
+            Self::SeveralBudgets => ("several_pdbs", "more than one PodDisruptionBudget covers it, which the API server refuses", ""),
+            Self::WorkloadBudget => ("workload_budget", "too many of its workload's pods would be unavailable", "workloadBudget.maxUnavailable"),
+            Self::Cooldown => ("cooldown", "its workload lost a pod too recently", "workloadBudget.cooldown"),
+            Self::OutsideWindow => ("outside_window", "no time window of the profile is open", "windows"),
+            Self::RetryLater => ("retry_later", "its last eviction was refused, and the next try is not due", "--retry-base-delay"),
+            Self::Migrating => ("migrating", "its eviction is under way in the background", ""),
+            Self::BackedOff => ("backed_off", "the last move of its workload did not help", ""),
+            Self::ReplicaPending => ("replica_pending", "another replica of its workload is still waiting for a node", ""),
+            Self::FitsNowhere => ("fits_nowhere", "its replacement would fit on no node", "evictWhenNoNodeFits"),
+            Self::ComesBack => ("would_come_back", "its replacement may well land on the same node", ""),
+            Self::NoBetter => ("no_better", "its replacement may well land on a node that is no better", ""),
+            Self::EvictedAgain => ("would_be_evicted_again", "its replacement may well land where a strategy would evict it again", ""),
+            Self::RoomPromised => ("room_promised", "its replacement may well take room that an earlier one needs", ""),
+            Self::UnseenVolume => ("unseen_volume", "a volume of it cannot be seen, so its landing cannot be predicted", "the permission to list persistentvolumes"),
+            Self::Devices => ("unmodelled_devices", "it has resource claims, so its landing cannot be predicted", "--prediction"),
+            Self::CannotEmpty => ("cannot_empty_node", "another pod of its node must stay, so the node would not be freed", ""),
+            Self::Unmeasured => ("unmeasured", "the metrics API has no fresh reading for it", ""),
+            Self::Refused => ("refused", "the API server refused the eviction", ""),
+            Self::Gone => ("gone", "it is already gone", ""),
+            Self::Changed => ("changed", "it or its node has changed since it was judged", ""),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use super::{args::lists, prelude::*};
+use crate::{cluster::Phase, text::duration};
+
+const DEFAULT_LIFETIME: u64 = 3600;
+
+/// Removes pods in the Failed phase.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct FailedPods {
+    #[serde(flatten)]
+    selection: Selection,
+    /// Only pods at least this old. The default is 3600.
+    min_pod_lifetime_seconds: Option<u64>,
+    /// Pods with an owner of one of these kinds stay.
+    exclude_owner_kinds: Vec<String>,
+    /// Only pods that have, or have a container with, one of these reasons.
+    reasons: Vec<String>,
+    /// Only pods with a container that ended with one of these codes.
+    exit_codes: Vec<i32>,
+    /// Init containers count too.
+    including_init_containers: bool,
+}
+
+impl Plugin for FailedPods {
+    const NAME: &str = "RemoveFailedPods";
+    const POINT: ExtensionPoint = ExtensionPoint::Deschedule;
+
+    fn check(&self, findings: &mut Findings) {
+        self.selection.check(findings);
+    }
+}
+
+impl FailedPods {
+    fn exemption(&self, pod: &Pod) -> Option<&'static str> {
+        let containers = || pod.states(self.including_init_containers);
+        let mut reasons = containers().filter_map(|state| state.reason.as_deref()).chain(pod.reason.as_deref());
+        let mut codes = containers().filter_map(|state| state.exit_code);
+        if pod.phase != Phase::Failed {
+            Some("it has not failed")
+        } else if pod.has_owner_among(&self.exclude_owner_kinds) {
+            Some("its owner's kind is excluded")
+        } else if !self.reasons.is_empty() && !reasons.any(|reason| lists(&self.reasons, reason)) {
+            Some("it has none of the listed reasons")
+        } else if !self.exit_codes.is_empty() && !codes.any(|code| self.exit_codes.contains(&code)) {
+            Some("it has none of the listed exit codes")
+        } else {
+            None
+        }
+    }
+}
+
+impl Strategy for FailedPods {
+    fn run(&self, cycle: &mut Cycle<'_>) -> Result<(), StrategyError> {
+        let least = Duration::from_secs(self.min_pod_lifetime_seconds.unwrap_or(DEFAULT_LIFETIME));
+        for pod in self.selection.pods(cycle) {
+            match (self.exemption(&pod), cycle.age(pod).filter(|age| *age >= least)) {
+                (Some(why), _) => cycle.pass_over(pod, why),
+                (None, None) => cycle.pass_over(pod, format_args!("it is less than {} old", duration::show(least))),
+                (None, Some(age)) => {
+                    _ = cycle.evict(pod, format_args!("it has failed, and is {} old", duration::rough(age)))
+                }
+            }
+        }
+        Ok(())
+    }
+}
