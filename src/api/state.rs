@@ -1,0 +1,182 @@
+//! Keeps the ledger and the last cycle's summary in a ConfigMap.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::permitted;
+use crate::{
+    client::{Client, Reply, Request, escape},
+    cluster::Millis,
+    cycle::{Ledger, Summary},
+};
+
+const KEY: &str = "state.json";
+const VERSION: u64 = 1;
+/// Half of what a ConfigMap holds.
+const LARGEST: usize = 512 << 10;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct State {
+    pub last_cycle: Option<LastCycle>,
+    pub ledger: Ledger,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LastCycle {
+    pub started: Millis,
+    pub result: String,
+    pub summary: Summary,
+}
+
+#[derive(Serialize)]
+struct Versioned<'a> {
+    version: u64,
+    #[serde(flatten)]
+    state: &'a State,
+}
+
+impl State {
+    fn parse(text: &str) -> Result<Self, String> {
+        let damaged = |error| format!("it is damaged: {error}");
+        let value: Value = serde_json::from_str(text).map_err(damaged)?;
+        match value["version"].as_u64() {
+            Some(VERSION) => serde_json::from_value(value).map_err(damaged),
+            Some(newer @ 2..) => Err(format!("it has format version {newer}, and this release knows only {VERSION}")),
+            _ => Err("it is damaged: it has no format version".into()),
+        }
+    }
+
+    /// Sheds entries of its own copy until the text fits.
+    fn text(&self) -> serde_json::Result<String> {
+        let mut state = std::borrow::Cow::Borrowed(self);
+        loop {
+            let text = serde_json::to_string(&Versioned { version: VERSION, state: &state })?;
+            if text.len() <= LARGEST || !state.to_mut().ledger.shed() {
+                return Ok(text);
+            }
+        }
+    }
+}
+
+pub(crate) struct StateStore {
+    client: Client,
+    namespace: String,
+    name: String,
+    /// The ledger as it was last read or written, from which each writer's changes are told.
+    base: Ledger,
+    /// Why what is stored cannot be used. It is then left as it is.
+    pub problem: Option<String>,
+}
+
+impl StateStore {
+    pub fn new(client: Client, (namespace, name): (String, String)) -> Self {
+        Self { client, namespace, name, base: Ledger::default(), problem: None }
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// Merges what is stored into `state`. Returns the ConfigMap's version, if it exists.
+    pub async fn load(&mut self, state: &mut State) -> Result<Option<String>> {
+        let reply = self.send(Request::get(&self.path()), "get").await?;
+        if reply.status == 404 {
+            (self.base, self.problem) = (Ledger::default(), None);
+            return Ok(None);
+        }
+        let map: Value = reply.json()?;
+        // A ConfigMap with no state in it yet takes nothing away from ours.
+        let stored = map["data"][KEY].as_str().map(State::parse).transpose();
+        self.problem = stored.as_ref().err().cloned();
+        let stored = stored.ok().flatten();
+        if let Some(stored) = &stored {
+            state.ledger.merge(&self.base, &stored.ledger);
+            state.last_cycle =
+                state.last_cycle.take().into_iter().chain(stored.last_cycle.clone()).max_by_key(|cycle| cycle.started);
+        }
+        self.base = stored.unwrap_or_default().ledger;
+        Ok(Some(map["metadata"]["resourceVersion"].as_str().context("the ConfigMap has no version")?.into()))
+    }
+
+    /// Apply alone would let two writers of one name overwrite each other, so each write names the
+    /// version that it has merged.
+    pub async fn save(&mut self, state: &mut State) -> Result<()> {
+        for _ in 0..10 {
+            let mut map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": self.namespace, "name": self.name}});
+            let (reply, written) = match self.load(state).await? {
+                _ if self.problem.is_some() => return Ok(()),
+                None => (self.send(Request::create(&self.collection(), map), "create").await?, None),
+                Some(version) => {
+                    let text = state.text()?;
+                    map["metadata"]["resourceVersion"] = version.into();
+                    map["data"] = json!({KEY: text});
+                    (self.send(Request::apply(&self.path(), map).query("force", "true"), "patch").await?, Some(text))
+                }
+            };
+            if reply.status != 409 {
+                reply.json::<Value>()?;
+                if let Some(text) = written {
+                    self.base = State::parse(&text).unwrap_or_default().ledger;
+                    return Ok(());
+                }
+            }
+        }
+        bail!("another writer keeps getting there first")
+    }
+
+    async fn send(&self, request: Request, verb: &'static str) -> Result<Reply> {
+        Ok(permitted(self.client.send(request.deadline(Duration::from_secs(10))).await?, verb, "configmaps")?)
+    }
+
+    fn collection(&self) -> String {
+        format!("/api/v1/namespaces/{}/configmaps", escape(&self.namespace))
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", self.collection(), escape(&self.name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cycle::ledger::Refusal;
+
+    /// Every later release must read this whole.
+    const VERSION_1: &str = r#"{"version":1,
+        "lastCycle":{"started":1000,"result":"success",
+            "summary":{"evicted":2,"unknown":1,"onTrial":3,"kept":{"pdb":4},"failedStrategies":1}},
+        "ledger":{"refusals":{"uid-1":{"until":9000,"count":2}},"evicted":{"uid-2":8000},
+            "migrations":{"uid-3":{"since":500,"confirmed":true}},"cooldowns":{"shop/Deployment/web":7000},
+            "backOffs":{"shop/Deployment/api":{"until":6000,"count":1}},
+            "followed":{"shop/Deployment/web":{"moves":[{"at":900,"from":"a","strategy":"RemoveDuplicates","profile":"main"}],"known":[7,8]}}}}"#;
+
+    #[test]
+    fn version_1_opens_whole() {
+        let written = State::parse(VERSION_1).unwrap().text().unwrap();
+        assert_eq!(written, VERSION_1.split_whitespace().collect::<String>());
+    }
+
+    #[test]
+    fn damaged_and_newer_states_are_refused() {
+        assert!(State::parse(r#"{"version":2,"ledger":[]}"#).unwrap_err().contains("format version 2"));
+        for text in ["", "{", "[]", "{}", r#"{"version":1,"ledger":7}"#] {
+            assert!(State::parse(text).unwrap_err().contains("damaged"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_large_ledger_is_cut_to_size_and_keeps_its_cooldowns() {
+        let mut state = State::parse(VERSION_1).unwrap();
+        state.ledger.refusals.extend((0..50_000).map(|n| (format!("{n:036}"), Refusal { until: n, count: 1 })));
+        let text = state.text().unwrap();
+        let stored = State::parse(&text).unwrap().ledger;
+        assert!(text.len() <= LARGEST);
+        assert_eq!(stored.cooldowns, state.ledger.cooldowns);
+        assert!(stored.refusals.contains_key(&format!("{:036}", 49_999)));
+    }
+}
