@@ -1,0 +1,76 @@
+//! The cluster and the policy of `--demo`: a new node has joined, and an old one is retiring.
+
+use serde_json::{Value, json};
+
+use crate::{cluster::Kind, wire::file::cover};
+
+pub(super) const POLICY: &str = "
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+profiles:
+  - name: demo
+    pluginConfig:
+      - name: RemovePodsViolatingNodeTaints
+      - name: RemoveDuplicates
+      - name: LowNodeUtilization
+        args: {thresholds: {cpu: 30}, targetThresholds: {cpu: 70}}
+    plugins:
+      deschedule: {enabled: [RemovePodsViolatingNodeTaints]}
+      balance: {enabled: [RemoveDuplicates, LowNodeUtilization]}
+";
+
+pub(super) fn cluster() -> Value {
+    let taken = chrono::DateTime::from_timestamp(1_767_268_800, 0).unwrap_or_default();
+    let mut items = vec![
+        cover(taken, Some(34), &Kind::ALL),
+        node("node-a", "ssd", json!([])),
+        node("node-b", "hdd", json!([])),
+        node("node-new", "hdd", json!([])),
+        node("node-old", "nvme", json!([{"key": "retiring", "effect": "NoSchedule"}])),
+        json!({
+            "apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+            "metadata": {"namespace": "shop", "name": "billing"},
+            "spec": {"selector": {"matchLabels": {"app": "billing"}}},
+            "status": {"disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1},
+        }),
+    ];
+    let on_ssd = json!({"matchExpressions": [{"key": "disk", "operator": "In", "values": ["ssd"]}]});
+    let prefers_ssd = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": on_ssd}]}});
+    let workloads = [
+        ("billing", 300, &["node-b"][..], json!({})),
+        ("cache", 900, &["node-b"], json!({"volumes": [{"name": "scratch", "emptyDir": {}}]})),
+        ("db", 1000, &["node-old"], json!({"nodeSelector": {"disk": "nvme"}})),
+        ("mail", 400, &["node-old"], json!({})),
+        ("reports", 1000, &["node-b"], json!({})),
+        ("search", 500, &["node-a", "node-a"], json!({"affinity": prefers_ssd})),
+        ("shipping", 900, &["node-b"], json!({})),
+        ("web", 500, &["node-a", "node-a", "node-b"], json!({})),
+    ];
+    for (app, millicores, nodes, spec) in workloads {
+        items.extend(nodes.iter().zip(1..).map(|(node, number)| pod(app, number, node, millicores, spec.clone())));
+    }
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+fn node(name: &str, disk: &str, taints: Value) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Node",
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "disk": disk}},
+        "spec": {"taints": taints},
+        "status": {"allocatable": {"cpu": "4", "memory": "16Gi", "pods": "20"}},
+    })
+}
+
+fn pod(app: &str, number: u32, node: &str, millicores: u32, mut spec: Value) -> Value {
+    let (name, since) = (format!("{app}-{number}"), "2025-12-29T09:00:00Z");
+    let requests = json!({"cpu": format!("{millicores}m"), "memory": format!("{}Mi", 3 * millicores)});
+    spec["nodeName"] = node.into();
+    spec["containers"] = json!([{"name": app, "image": app, "resources": {"requests": requests}}]);
+    let owner = json!({"kind": "ReplicaSet", "name": app, "uid": app, "controller": true});
+    json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"namespace": "shop", "name": name, "uid": name, "creationTimestamp": since, "labels": {"app": app}, "ownerReferences": [owner]},
+        "spec": spec,
+        "status": {"phase": "Running", "startTime": since, "conditions": [{"type": "Ready", "status": "True"}]},
+    })
+}

@@ -1,0 +1,149 @@
+//! The flags that several commands share, and the habits of all flags.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use clap::{ArgAction, Args, Command, ValueEnum};
+
+use crate::{
+    client::Client,
+    placement::Scheduler,
+    policy::{self, Diagnostic},
+    strategies::{Gate, Registry},
+};
+
+/// Lets every flag read `RESEAT_<FLAG_NAME>`, and every switch take `=true` or `=false` as Go's do.
+pub(super) fn with_environment(command: Command) -> Command {
+    let command = command.mut_args(|mut flag| {
+        if matches!(flag.get_action(), ArgAction::SetTrue) {
+            flag = flag
+                .action(ArgAction::Set)
+                .num_args(0..=1)
+                .require_equals(true)
+                .default_missing_value("true")
+                .default_value("false");
+            flag = flag
+                .value_parser(clap::builder::BoolishValueParser::new())
+                .value_name("BOOL")
+                .hide_default_value(true)
+                .hide_possible_values(true);
+        }
+        let names = flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default());
+        let mut variables = names.map(|name| format!("RESEAT_{}", name.to_uppercase().replace('-', "_")));
+        // The kubelet sets RESEAT_X_PORT=tcp://... for a Service named reseat-x.
+        let is_set = |name: &String| {
+            std::env::var_os(name)
+                .is_some_and(|value| !value.is_empty() && !value.to_string_lossy().starts_with("tcp://"))
+        };
+        match variables.find(is_set) {
+            Some(variable) => flag.clone().env(variable).hide_env(true),
+            None => flag.clone(),
+        }
+    });
+    command.mut_subcommands(with_environment)
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub(super) struct Connection {
+    /// The kubeconfig file [default: KUBECONFIG, then ~/.kube/config, then the pod's service account]
+    #[arg(long, visible_alias = "client-connection-kubeconfig", value_name = "FILE")]
+    pub kubeconfig: Option<String>,
+    /// The kubeconfig context
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+impl Connection {
+    /// Upstream reads `--kubeconfig=` as none.
+    pub fn file(&self) -> Option<&Path> {
+        self.kubeconfig.as_deref().filter(|path| !path.is_empty()).map(Path::new)
+    }
+
+    pub async fn connect(&self) -> Result<Client> {
+        Ok(Client::connect(self.file(), self.context.as_deref()).await?)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Switch {
+    #[value(alias = "true")]
+    On,
+    #[value(alias = "false")]
+    Off,
+}
+
+/// What decides which pods go.
+#[derive(Args)]
+#[command(next_help_heading = "Policy")]
+pub(super) struct Deciding {
+    /// The policy: bare, in a ConfigMap or in Helm values
+    #[arg(long, value_name = "FILE")]
+    pub policy_config_file: Option<PathBuf>,
+    /// Narrow what the policy enables, with a list of *, Name and -Name
+    #[arg(long, visible_alias = "controllers", value_name = "LIST", allow_hyphen_values = true, default_value = "*")]
+    pub strategies: String,
+    /// Evict only when the scheduler is likely to place the pod better
+    #[arg(long, value_name = "SWITCH", default_value = "on")]
+    pub prediction: Switch,
+    /// The cluster's KubeSchedulerConfiguration, if it is not the default one
+    #[arg(long, value_name = "FILE")]
+    pub scheduler_config: Option<PathBuf>,
+    /// A list of Name=true and Name=false. The one gate is EvictionsInBackground, for KubeVirt
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = feature_gate)]
+    feature_gates: Vec<(String, bool)>,
+    /// Where back-offs and cooldowns are kept between runs
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = qualified_name)]
+    pub state_configmap: Option<(String, String)>,
+}
+
+impl Deciding {
+    pub fn policy_path(&self) -> Result<&Path> {
+        self.policy_config_file
+            .as_deref()
+            .context("--policy-config-file is required; to look around first, try `reseat plan --demo`")
+    }
+
+    pub fn gate(&self, registry: &Registry) -> Result<Gate> {
+        Gate::parse(&self.strategies, registry).map_err(|error| anyhow!("--strategies: {error}"))
+    }
+
+    pub fn migrations(&self) -> bool {
+        let gate = |wanted: &str| self.feature_gates.iter().rfind(|(name, _)| name == wanted).map(|(_, on)| *on);
+        gate("EvictionsInBackground").or(gate("AllAlpha")).unwrap_or(false)
+    }
+
+    pub fn scheduler(&self, warn: impl Fn(&Path, &Diagnostic)) -> Result<Scheduler> {
+        let Some(path) = &self.scheduler_config else { return Ok(Scheduler::default()) };
+        let (scheduler, diagnostics) =
+            policy::scheduler::read(&policy::read_text(path).map_err(|error| anyhow!(error))?);
+        let placed = || {
+            diagnostics
+                .iter()
+                .map(|diagnostic| format!("{}:{diagnostic}", path.display()))
+                .collect::<Vec<_>>()
+                .join("; ")
+        };
+        let scheduler = scheduler.with_context(placed)?;
+        diagnostics.iter().for_each(|diagnostic| warn(path, diagnostic));
+        Ok(scheduler)
+    }
+}
+
+fn feature_gate(entry: &str) -> Result<(String, bool), String> {
+    const GATES: [&str; 3] = ["EvictionsInBackground", "AllAlpha", "AllBeta"];
+    match entry.split_once('=').map(|(name, on)| (name.trim(), on.trim().to_lowercase().parse())) {
+        None if entry.trim().is_empty() => Ok(<_>::default()),
+        Some((name, Ok(on))) if GATES.contains(&name) => Ok((name.into(), on)),
+        Some((name, Ok(_))) => Err(format!("unknown feature gate{}", crate::text::did_you_mean(name, GATES))),
+        _ => Err("expected Name=true or Name=false".into()),
+    }
+}
+
+fn qualified_name(text: &str) -> Result<(String, String), String> {
+    let is_name = |name: &str| {
+        (1..=253).contains(&name.len()) && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
+    };
+    let names = text.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name));
+    names.map(|(namespace, name)| (namespace.into(), name.into())).ok_or("expected NAMESPACE/NAME".into())
+}

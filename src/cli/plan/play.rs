@@ -1,0 +1,178 @@
+//! Runs cycles on paper, and moves the pods between them.
+
+use std::{
+    collections::HashSet,
+    fmt::Display,
+    hash::{BuildHasher, Hash},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{Ending, Eviction, Keep, NodeChange, Pick, Plan, Shares, Verdict};
+use crate::{
+    cli::inputs::Inputs,
+    cluster::{Kind, Millis, NodeRef, Object, Phase, Pod, Resources, Snapshot, Store, Text, fingerprint, millis},
+    cycle::{Decision, DryRun, Kept, Observer, Outcome, Step, Why},
+};
+
+struct Journal<'p> {
+    plan: &'p mut Plan,
+    /// The pods that go in this cycle.
+    going: Vec<u32>,
+    kept: Vec<(u32, Keep)>,
+}
+
+impl Observer for Journal<'_> {
+    fn decided(&mut self, decision: &Decision<'_>) {
+        let (Decision { pod, step, reason, .. }, cycle) = (decision, self.plan.cycles.len() + 1);
+        let pick = || Pick {
+            namespace: pod.namespace().into(),
+            pod: pod.name().into(),
+            node: pod.node_name.as_deref().unwrap_or_default().into(),
+            strategy: step.name,
+            profile: step.profile_name.clone(),
+            reason: reason.to_string(),
+        };
+        let lands_on = decision.lands.map(|node| node.name().into());
+        let eviction = || Eviction {
+            pick: pick(),
+            cycle,
+            lands_on,
+            chance: decision.chance.map(|chance| (chance * 100.0).round() / 100.0),
+        };
+        match decision.outcome {
+            Outcome::Evicted if !decision.on_trial => {
+                self.going.push(pod.id);
+                self.plan.evictions.push(eviction());
+            }
+            _ if cycle > 1 => {}
+            Outcome::Evicted => self.plan.on_trial.push(eviction()),
+            Outcome::Kept(kept) => self.kept.push((pod.id, Keep { pick: pick(), kept: Verdict(kept) })),
+        }
+    }
+
+    fn step_ended(&mut self, step: &Step, error: Option<&str>) {
+        once(&mut self.plan.errors, error.map(|error| format!("{} failed: {error}", step.name)));
+    }
+
+    fn warned(&mut self, step: &Step, warning: &dyn Display) {
+        once(&mut self.plan.warnings, Some(format!("{}: {warning}", step.name)));
+    }
+}
+
+fn once(list: &mut Vec<String>, entry: Option<String>) {
+    list.extend(entry.filter(|entry| !list.contains(entry)));
+}
+
+pub(super) fn play(mut inputs: Inputs, cycles: usize, interval: Duration) -> Plan {
+    let mut plan = Plan::default();
+    let first = Snapshot::new(&inputs.store);
+    let mut snapshot = None;
+    let mut seen = HashSet::from([arrangement(&first)]);
+    let mut ending = Ending::Unsettled;
+    while ending == Ending::Unsettled && plan.cycles.len() < cycles {
+        let moves = cycle(&mut inputs, snapshot.as_ref().unwrap_or(&first), &mut plan);
+        inputs.now = inputs.now.saturating_add(millis(interval));
+        plan.cycles.push(moves.len());
+        if moves.is_empty() {
+            // A cooldown only puts the next eviction off.
+            ending = if inputs.ledger.cooldowns.is_empty() { Ending::Settles } else { Ending::Unsettled };
+            continue;
+        }
+        let moved = moves.iter().any(|change| change.is_move);
+        moves.into_iter().for_each(|change| change.apply(&mut inputs.store, inputs.now - millis(interval)));
+        if !seen.insert(arrangement(snapshot.insert(Snapshot::new(&inputs.store)))) && moved {
+            ending = Ending::Loops;
+        }
+    }
+    let last = snapshot.as_ref().unwrap_or(&first);
+    let change = |node: NodeRef<'_>| NodeChange {
+        name: node.name().into(),
+        before: shares(&first, node),
+        after: shares(last, last.node(node.id)),
+    };
+    Plan { nodes: first.nodes().map(change).collect(), ending: (cycles > 1).then_some(ending), ..plan }
+}
+
+struct Change {
+    pod: Pod,
+    lands_on: Option<Text>,
+    /// As opposed to a restart, which is not meant to change anything.
+    is_move: bool,
+}
+
+fn cycle(inputs: &mut Inputs, snapshot: &Snapshot, plan: &mut Plan) -> Vec<Change> {
+    let (mut ledger, earlier) = (std::mem::take(&mut inputs.ledger), plan.evictions.len());
+    let mut journal = Journal { plan, going: Vec::new(), kept: Vec::new() };
+    let summary = inputs.pass(snapshot).run(&mut DryRun, &mut journal, &mut ledger);
+    inputs.ledger = ledger;
+    let Journal { going, kept, .. } = journal;
+    if plan.cycles.is_empty() {
+        plan.skipped = summary.halt.map(|halt| Kept(Why::Halted(halt)).to_string());
+        // A pod is shown once: as going, or else with the first reason for which it stays.
+        let mut shown: HashSet<_> = going.iter().copied().collect();
+        plan.kept = kept.into_iter().filter(|(pod, _)| shown.insert(*pod)).map(|(_, keep)| keep).collect();
+    }
+    let (pods, evictions) =
+        (Vec::from_iter(going.into_iter().map(|id| snapshot.pod(id))), &mut plan.evictions[earlier..]);
+    if !inputs.prediction {
+        for (eviction, node) in evictions.iter_mut().zip(inputs.pass(snapshot).landings(&pods)) {
+            eviction.lands_on = node.map(|node| node.name().into());
+        }
+    }
+    let restarts = ["PodLifeTime", "RemovePodsHavingTooManyRestarts", "RemoveFailedPods"];
+    let changes = pods.iter().zip(evictions).map(|(pod, eviction)| Change {
+        pod: Pod::clone(pod),
+        lands_on: eviction.lands_on.as_deref().map(Into::into),
+        is_move: !restarts.contains(&eviction.pick.strategy),
+    });
+    changes.collect()
+}
+
+impl Change {
+    /// The pod goes, and a new one like it runs where it was predicted to, or is Pending.
+    fn apply(self, store: &mut Store, now: Millis) {
+        let (Self { pod, lands_on, .. }, pods) = (self, store.tables.entry(Kind::Pod).or_default());
+        let namespace = pod.template.namespace.clone();
+        pods.remove(&(namespace.clone(), pod.name.clone()));
+        if !pod.is_live() || pod.owners().is_empty() || pod.is_owned_by("DaemonSet") && lands_on.is_none() {
+            return;
+        }
+        let name: Text = format!("{}'", pod.name).into();
+        let replacement = Pod {
+            name: name.clone(),
+            uid: format!("{:x}", fingerprint(&format!("{}/{pod}", pod.uid))).into(),
+            phase: if lands_on.is_some() { Phase::Running } else { Phase::Pending },
+            ready: lands_on.is_some(),
+            node_name: lands_on,
+            created: Some(now),
+            started: Some(now),
+            reason: None,
+            conditions: [].into(),
+            containers: [].into(),
+            ..pod
+        };
+        pods.insert((namespace, name), Object::Pod(Arc::new(replacement)));
+    }
+}
+
+/// A hash of how many pods of each workload stand on each node.
+fn arrangement(snapshot: &Snapshot) -> u64 {
+    fn hash(value: impl Hash) -> u64 {
+        foldhash::quality::FixedState::default().hash_one(value)
+    }
+    snapshot.pods().map(|pod| hash((pod.workload(), &pod.node_name))).fold(0, u64::wrapping_add)
+}
+
+pub(in crate::cli) fn shares(snapshot: &Snapshot, node: NodeRef<'_>) -> Shares {
+    let mut used = Resources::default();
+    snapshot
+        .pods_on(node)
+        .filter(|pod| pod.is_live() && !pod.is_terminating())
+        .for_each(|pod| used.add(&pod.template.held().requests));
+    let share = |name| match node.allocatable(name) {
+        0 => 0.0,
+        total => (used.get(name) as f64 * 1000.0 / total as f64).round() / 10.0,
+    };
+    Shares { cpu: share("cpu"), memory: share("memory"), pods: share("pods") }
+}

@@ -1,0 +1,88 @@
+//! The policy file of a running daemon. It is read by its path each time, which follows a
+//! ConfigMap's swap of links.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Result, anyhow};
+
+use crate::{
+    policy::{self, Policy},
+    strategies::{Gate, Registry, Severity},
+};
+
+#[derive(Clone)]
+pub(crate) struct PolicyFile {
+    path: PathBuf,
+    registry: Registry,
+    gate: Gate,
+    /// A pipe can be read only once.
+    rereadable: bool,
+    /// What the last reading gave, good or bad.
+    seen: Result<String, String>,
+    pub policy: Arc<Policy>,
+}
+
+impl PolicyFile {
+    pub fn open(path: PathBuf, registry: Registry, gate: Gate) -> Result<Self> {
+        let seen = policy::read_text(&path);
+        let mut file = Self {
+            rereadable: path.is_file() && !path.starts_with("/dev"),
+            path,
+            registry,
+            gate,
+            seen,
+            policy: Arc::default(),
+        };
+        file.policy = file.parse(true).map_err(|error| anyhow!(error))?;
+        Ok(file)
+    }
+
+    /// The file's policy, if the text has changed since the last call.
+    pub(super) fn edit(&mut self) -> Option<Result<Arc<Policy>, String>> {
+        self.reread().then(|| self.parse(false))
+    }
+
+    /// Makes the next [`edit`](Self::edit) return the file, changed or not.
+    pub(super) fn forget(&mut self) {
+        self.seen = Err(String::new());
+    }
+
+    /// Whether an edit has paused evictions. The edit is left for the next cycle to take up.
+    pub(super) fn pause_switch(&self) -> impl FnMut() -> bool + Send + use<> {
+        let mut file = self.clone();
+        move || {
+            file.reread()
+                && file
+                    .seen
+                    .as_ref()
+                    .is_ok_and(|text| policy::read(text, &file.registry, &file.gate).document["paused"] == true)
+        }
+    }
+
+    fn reread(&mut self) -> bool {
+        self.rereadable && {
+            let text = policy::read_text(&self.path);
+            std::mem::replace(&mut self.seen, text) != self.seen
+        }
+    }
+
+    /// A file with no policy in it starts, as it does upstream. As an edit it is more likely an accident.
+    fn parse(&self, may_be_empty: bool) -> Result<Arc<Policy>, String> {
+        let report = policy::read(self.seen.as_ref()?, &self.registry, &self.gate);
+        let mut errors = Vec::new();
+        for diagnostic in &report.diagnostics {
+            let placed = format!("{}:{diagnostic}", self.path.display());
+            match diagnostic.severity {
+                Severity::Error => errors.push(placed),
+                _ => tracing::warn!("{placed}"),
+            }
+        }
+        match report.policy {
+            Some(_) if report.document.is_null() && !may_be_empty => {
+                Err(format!("{}: it is empty, or no policy", self.path.display()))
+            }
+            Some(policy) => Ok(Arc::new(policy)),
+            None => Err(errors.join("; ")),
+        }
+    }
+}

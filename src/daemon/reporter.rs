@@ -1,0 +1,177 @@
+//! Turns what a cycle decides into logs, metrics, events and spans.
+
+use std::{collections::HashSet, fmt::Display, sync::Arc, time::Duration, time::Instant};
+
+use tracing::span::EnteredSpan;
+
+use crate::{
+    client::{Event, EventQueue},
+    cluster::Kind,
+    cycle::{Answer, Decision, FollowUp, Kept, Observer, Outcome, Step, Why, ledger::Move},
+    telemetry::{Health, Metrics},
+};
+
+/// What to say of the kinds that are done without, if there are any.
+pub(crate) fn warn_of_missing(kinds: &[Kind]) -> Option<String> {
+    let loss = |kind: &Kind| match kind {
+        Kind::PersistentVolume | Kind::PersistentVolumeClaim => {
+            "the prediction keeps pods with volume claims, and nodeFit ignores their volumes"
+        }
+        Kind::PodDisruptionBudget => "only the API server checks disruption budgets",
+        Kind::Namespace => "the series of a namespace are dropped once it has no pods",
+        _ => "default spreading is inferred from owner references",
+    };
+    let mut losses: Vec<_> = kinds.iter().map(loss).collect();
+    losses.dedup();
+    let resources: Vec<_> = kinds.iter().map(|kind| kind.resource()).collect();
+    (!kinds.is_empty()).then(|| format!("{}, so {}", resources.join(", "), losses.join("; ")))
+}
+
+pub(super) struct Reporter<'r> {
+    metrics: &'r Metrics,
+    health: &'r Health,
+    /// `None` in a dry run.
+    events: Option<Arc<EventQueue>>,
+    failure_events: bool,
+    /// The warnings that this process has given.
+    warned: &'r mut HashSet<String>,
+    step: Option<(Instant, EnteredSpan)>,
+    /// The limits that the running strategy has met, each with its node if it is a node's.
+    limits_met: HashSet<(Why, Option<u32>)>,
+}
+
+impl<'r> Reporter<'r> {
+    pub fn new(
+        metrics: &'r Metrics,
+        health: &'r Health,
+        events: Option<Arc<EventQueue>>,
+        failure_events: bool,
+        warned: &'r mut HashSet<String>,
+    ) -> Self {
+        Self { metrics, health, events, failure_events, warned, step: None, limits_met: HashSet::new() }
+    }
+
+    fn count(&self, Decision { pod, step, .. }: &Decision<'_>, result: &str) {
+        self.metrics.count_eviction([result, step.name, &step.profile_name, pod.namespace(), node(pod)]);
+    }
+
+    fn publish(&self, decision: &Decision<'_>, reason: &str, finish: impl FnOnce(Event) -> Event) {
+        let pod = &decision.pod;
+        if let Some(events) = self.events.as_ref().filter(|_| !decision.on_trial) {
+            events.publish(finish(Event::new(pod.namespace(), pod.name(), &pod.uid, "Descheduled", reason)));
+        }
+    }
+
+    fn failed(&self, decision: &Decision<'_>, result: &str, cause: &dyn Display) {
+        self.count(decision, result);
+        if self.failure_events {
+            let note = format!("pod eviction from {} node by reseat failed: {cause}", node(&decision.pod));
+            self.publish(decision, "EvictionFailed", |event| event.warning().note(&note));
+        }
+    }
+
+    fn evicted(&self, decision: &Decision<'_>) {
+        let Decision { pod, step, reason, on_trial, .. } = decision;
+        let is_real = self.events.is_some() && !on_trial;
+        let (message, result) = match decision.answer {
+            Some(Answer::Migrating) => ("Eviction began in the background", "background"),
+            _ if is_real => ("Evicted pod", "success"),
+            // Upstream counts a whole dry run as successes. A trial beside real evictions must stand apart.
+            _ => ("Evicted pod in dry run mode", if *on_trial { "dry_run" } else { "success" }),
+        };
+        let expected_on = decision.lands.as_ref().map(|node| node.name());
+        tracing::info!(%pod, node = node(pod), strategy = step.name, profile = step.profile_name, %reason, expected_on, "{message}");
+        self.count(decision, result);
+        if is_real {
+            self.metrics.evictions.with_label_values(&[step.name, &step.profile_name]).inc();
+        }
+        self.publish(decision, step.name, |event| {
+            event.note(&format!("pod eviction from {} node by reseat: {reason}", node(pod)))
+        });
+    }
+
+    fn kept(&mut self, decision: &Decision<'_>, kept: Kept) {
+        let Decision { pod, step, reason, .. } = decision;
+        tracing::debug!(%pod, node = node(pod), strategy = step.name, profile = step.profile_name, %reason, because = %kept, "Kept pod");
+        self.metrics.kept.with_label_values(&[step.name, &step.profile_name, kept.label()]).inc();
+        // Upstream's labels. It leaves a strategy or a node at its limit, so it reports those once.
+        let result = match kept.0 {
+            Why::TotalLimit if self.limits_met.insert((kept.0, None)) => {
+                "maximum number of evicted pods per a descheduling cycle reached"
+            }
+            Why::NodeLimit if self.limits_met.insert((kept.0, pod.node().map(|node| node.id))) => {
+                "maximum number of evicted pods per node reached"
+            }
+            Why::NamespaceLimit => "maximum number of evicted pods per namespace reached",
+            Why::Budget | Why::BudgetLagging | Why::SeveralBudgets => "error",
+            _ => return,
+        };
+        self.failed(decision, result, &kept);
+    }
+}
+
+fn node(pod: &crate::cluster::Pod) -> &str {
+    pod.node_name.as_deref().unwrap_or_default()
+}
+
+impl Observer for Reporter<'_> {
+    fn decided(&mut self, decision: &Decision<'_>) {
+        self.health.advance(Duration::ZERO);
+        let Decision { pod, step, answer, outcome, .. } = decision;
+        if let Some(Answer::Refused(error) | Answer::Unknown(error)) = answer {
+            let message = if outcome.is_evicted() {
+                "Eviction got no clear answer, and counts against the limits"
+            } else {
+                "Error evicting pod"
+            };
+            tracing::warn!(%pod, node = node(pod), strategy = step.name, profile = step.profile_name, error, "{message}");
+            self.failed(decision, "error", error);
+        }
+        match outcome {
+            Outcome::Kept(kept) => self.kept(decision, *kept),
+            Outcome::Evicted if matches!(answer, Some(Answer::Unknown(_))) => {}
+            Outcome::Evicted => self.evicted(decision),
+        }
+    }
+
+    fn step_began(&mut self, step: &Step) {
+        self.health.advance(Duration::ZERO);
+        self.limits_met.clear();
+        let span =
+            tracing::info_span!("strategy", otel.name = step.name, strategy = step.name, profile = step.profile_name);
+        self.step = Some((Instant::now(), span.entered()));
+    }
+
+    fn step_ended(&mut self, step: &Step, error: Option<&str>) {
+        let labels = [step.name, &step.profile_name];
+        if let Some(error) = error {
+            tracing::error!(strategy = step.name, profile = step.profile_name, error, "Strategy failed");
+            self.metrics.strategy_errors.with_label_values(&labels).inc();
+        }
+        let seconds = self.step.take().map_or(0.0, |(began, _)| began.elapsed().as_secs_f64());
+        self.metrics
+            .strategy_duration
+            .iter()
+            .for_each(|durations| durations.with_label_values(&labels).observe(seconds));
+    }
+
+    fn warned(&mut self, step: &Step, warning: &dyn Display) {
+        let warning = format!("{}: {warning}", step.name);
+        if self.warned.insert(warning.clone()) {
+            tracing::warn!("{warning}");
+        }
+    }
+
+    fn followed(&mut self, moved: &Move, workload: &str, result: FollowUp) {
+        self.metrics.outcomes.with_label_values(&[&moved.strategy, &moved.profile, result.label()]).inc();
+        if matches!(result, FollowUp::CameBack | FollowUp::Pending) {
+            tracing::warn!(
+                workload,
+                node = moved.from,
+                strategy = moved.strategy,
+                outcome = result.label(),
+                "A move did not help; backing the workload off"
+            );
+        }
+    }
+}

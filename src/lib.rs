@@ -1,0 +1,43 @@
+//! A Kubernetes descheduler that evicts a pod only when the move will help.
+//!
+//! The library is for programs that add to it, or borrow from it:
+//!
+//! - [`Descheduler`] is the whole program. Give it a [`strategy::Registry`] with your own rules.
+//! - [`strategy`] and [`cluster`] are what a rule is written with.
+//! - [`cadence`], [`retry`] and [`client`] stand alone, and suit any controller.
+
+mod api;
+pub mod cadence;
+mod cli;
+pub mod client;
+pub mod cluster;
+mod cycle;
+mod daemon;
+mod placement;
+mod policy;
+pub mod retry;
+mod strategies;
+mod telemetry;
+#[cfg(test)]
+mod testing;
+mod text;
+mod wire;
+
+pub use cli::Descheduler;
+
+pub mod strategy {
+    //! Rules that pick pods.
+    //!
+    //! A rule is one type: it is its own arguments, as a [`Plugin`], and its own work, as a
+    //! [`Strategy`]. One that moves pods has a [`Goal`] too, so that it evicts only when the pod
+    //! will land somewhere better.
+    //!
+    //! ```no_run
+    #![doc = include_str!("../examples/custom_strategy.rs")]
+    //! ```
+
+    pub use crate::{
+        cycle::{Cycle, Goal, Judge, Kept, Mover, Outcome, Place, Reads, Strategy, StrategyError},
+        strategies::{ExtensionPoint, Findings, Plugin, Registry},
+    };
+}

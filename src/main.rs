@@ -1,0 +1,5 @@
+//! The `reseat` program.
+
+fn main() -> std::process::ExitCode {
+    reseat::Descheduler::default().main()
+}

@@ -1,0 +1,12 @@
+//! Logs, traces, metrics and the endpoints that serve them.
+
+mod health;
+pub(crate) mod logs;
+mod metrics;
+pub(crate) mod server;
+mod tls;
+pub(crate) mod traces;
+
+pub(crate) use health::Health;
+pub(crate) use metrics::{CycleResult, Metrics};
+pub(crate) use tls::Tls;
