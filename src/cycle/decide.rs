@@ -320,7 +320,7 @@ impl<'a> Cycle<'a> {
             Answer::Refused(_) => return self.ledger.refuse(uid, now, self.retry),
             Answer::Unknown(_) => self.ledger.refuse(uid, now, self.retry),
             Answer::Migrating => {
-                drop(self.ledger.migrations.insert(uid.into(), Migration { since: now, confirmed: false }))
+                self.ledger.migrations.insert(uid.into(), Migration { since: now, confirmed: false });
             }
             Answer::Evicted => {
                 self.ledger.evicted.insert(uid.into(), now + 2 * MINUTE);

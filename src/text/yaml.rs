@@ -73,6 +73,7 @@ pub(crate) struct Reader<E> {
     events: E,
     anchors: HashMap<usize, Node>,
     aliased: usize,
+    ended: bool,
     /// Whether to keep the positions of parts.
     detailed: bool,
     /// Keys that were given twice, of which the last counts.
@@ -81,19 +82,20 @@ pub(crate) struct Reader<E> {
 
 impl<'i, E: Iterator<Item = ParseResult<'i>>> Reader<E> {
     pub fn new(events: E, detailed: bool) -> Self {
-        Self { events, anchors: HashMap::new(), aliased: 0, detailed, repeated: Vec::new() }
+        Self { events, anchors: HashMap::new(), aliased: 0, ended: false, detailed, repeated: Vec::new() }
     }
 
     /// The next document. With a sink, its top-level `items` go there and are left empty.
     pub fn document(&mut self, sink: Option<ItemSink<'_>>) -> Result<Option<Node>, Error> {
-        loop {
+        while !self.ended {
             match self.event()? {
-                (Event::StreamEnd { .. }, _) => return Ok(None),
+                (Event::StreamEnd { .. }, _) => self.ended = true,
                 (Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _) => {}
                 (Event::MappingStart { .. }, at) if sink.is_some() => return self.mapping(at, 1, sink).map(Some),
                 (event, at) => return self.node(event, at, 0).map(Some),
             }
         }
+        Ok(None)
     }
 
     fn event(&mut self) -> Result<(Event<'i>, Position), Error> {

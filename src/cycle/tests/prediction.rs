@@ -1,0 +1,199 @@
+//! A pod goes only if its move helps.
+
+use serde_json::{Value, json};
+
+use super::{everything, taints};
+use crate::testing::*;
+
+fn story(plugins: Value, items: &[Item]) -> String {
+    Bench::new(plugins).run(items).story()
+}
+
+fn retiring() -> Item {
+    node("old").taint("NoSchedule")
+}
+
+fn spreading() -> Value {
+    json!({"LowNodeUtilization": {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 60}}})
+}
+
+#[test]
+fn two_evictions_never_count_on_the_same_room() {
+    let big = |pod: Item| pod.cpu(2500);
+    assert_eq!(
+        story(taints(), &cluster![retiring(), node("a"), replicas("web", "old old", big)]),
+        "web-1>a web-2:fits_nowhere"
+    );
+    assert_eq!(
+        story(taints(), &cluster![retiring(), node("a"), big(pod("web", "old")), big(pod("waiting", ""))]),
+        "web:fits_nowhere"
+    );
+    let returning = big(pod("db-0", "old")).owned_by("StatefulSet").terminating();
+    assert_eq!(
+        story(taints(), &cluster![retiring(), node("a"), returning, big(pod("web", "old"))]),
+        "db-0:terminating web:room_promised"
+    );
+}
+
+#[test]
+fn a_move_must_not_depend_on_how_an_earlier_tie_was_broken() {
+    for zone in ["a", "b"] {
+        let items = cluster![
+            retiring(),
+            nodes("a b"),
+            pod("any", "old").cpu(2500),
+            pod("picky", "old").cpu(2500).needs_zone(zone)
+        ];
+        assert_eq!(Bench::new(taints()).evicts(&items), "any", "zone {zone}");
+    }
+}
+
+#[test]
+fn a_tie_with_a_bad_node_is_taken_only_at_one_in_ten() {
+    let rule = json!({"RemovePodsViolatingNodeTaints": {"includePreferNoSchedule": true}});
+    let evicts = |good: usize| {
+        let good = Vec::from_iter((0..good).map(|n| node(&format!("a{n}"))));
+        let mut bench = Bench::new(rule.clone());
+        bench.scheduler = scheduler(json!({"plugins": {"score": {"disabled": [{"name": "TaintToleration"}]}}}));
+        bench.evicts(&cluster![retiring(), node("a").taint("PreferNoSchedule"), good, pod("web", "old")])
+    };
+    assert_eq!([evicts(8), evicts(9)], ["", "web"]);
+}
+
+#[test]
+fn a_deployments_pod_holds_its_place_but_a_stateful_sets_does_not() {
+    let web = || pod("web", "a").cpu(2500).likes_zone("a");
+    let items = |web: Item| cluster![nodes("a b"), ballast("a", 100), web];
+    let rule = || json!({"LowNodeUtilization": {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 63}}});
+    assert_eq!(story(rule(), &items(web())), "web>b ballast-a:no_owner");
+    assert_eq!(story(rule(), &items(web().owned_by("StatefulSet"))), "ballast-a:no_owner web:would_come_back");
+    assert_eq!(Bench::new(rule()).set("gracePeriodSeconds", 0).evicts(&items(web())), "");
+}
+
+#[test]
+fn when_one_pods_move_will_not_help_the_next_is_tried() {
+    let items = cluster![
+        nodes("a b"),
+        pod("empty", "a").cpu(0),
+        pod("huge", "a").cpu(2500),
+        pod("pinned", "a").cpu(200).needs_zone("a"),
+        pod("port", "a").cpu(200).host_port(80),
+        pod("small", "a").cpu(600),
+        pod("rival", "b").host_port(80),
+    ];
+    let expected = "small>b empty:no_better huge:would_be_evicted_again pinned:would_come_back port:would_come_back";
+    assert_eq!(story(spreading(), &items), expected);
+}
+
+#[test]
+fn a_pod_is_not_moved_to_where_another_strategy_would_evict_it() {
+    let items = cluster![nodes("a b"), replicas("web", "a a a a", |pod| pod.cpu(1000).likes_zone("a"))];
+    assert_eq!(Bench::new(spreading()).evicts(&items), "web-1 web-2");
+    let both = Item(spreading()).set("RemovePodsViolatingNodeAffinity nodeAffinityType", json!([PREFERRED])).0;
+    assert_eq!(Bench::new(both).run(&items).summary.kept, [("would_be_evicted_again".into(), 4)].into());
+}
+
+#[test]
+fn a_strategy_with_nowhere_better_to_send_a_pod_does_not_block_its_move() {
+    let items = cluster![retiring(), nodes("a b"), ballast("a", 2400), pod("web", "old").needs_zone("a")];
+    assert_eq!(Bench::new(Item(spreading()).set("RemovePodsViolatingNodeTaints", json!({})).0).evicts(&items), "web");
+}
+
+#[test]
+fn spread_and_duplicates_stop_at_what_can_be_reached() {
+    let closed = || node("c").set("spec unschedulable", true);
+    let soft = cluster![nodes("a b"), closed(), replicas("web", "a a a a", |pod| pod.spread("ScheduleAnyway"))];
+    assert_eq!(
+        Bench::new(json!({"RemovePodsViolatingTopologySpreadConstraint": {"constraints": ["ScheduleAnyway"]}}))
+            .evicts(&soft),
+        "web-1 web-2"
+    );
+    let stacked = cluster![nodes("a b"), closed(), replicas("web", "a a a a a a", |pod| pod)];
+    assert_eq!(Bench::new(json!({"RemoveDuplicates": {}})).evicts(&stacked), "web-1 web-2 web-3");
+}
+
+#[test]
+fn packing_empties_a_node_wholly_or_not_at_all() {
+    let rule = || json!({"HighNodeUtilization": {"thresholds": {"cpu": 25}}});
+    let items = cluster![
+        nodes("a b c"),
+        ballast("a", 2000),
+        pod("api", "b"),
+        pod("db", "b"),
+        pod("web", "c"),
+        pod("agent", "b").owned_by("DaemonSet"),
+        pod("pinned", "c").needs_zone("c"),
+    ];
+    let mut packs = Bench::new(rule());
+    packs.scheduler = packing_scheduler();
+    let report = packs.run(&items);
+    assert_eq!(
+        (report.story().as_str(), report.problems.len()),
+        ("api>a db>a pinned:would_come_back web:cannot_empty_node", 0)
+    );
+    let spreads = Bench::new(rule()).run(&items);
+    assert!(spreads.moves.is_empty() && spreads.problems[0].contains("--scheduler-config"));
+}
+
+#[test]
+fn pods_that_fit_nowhere_go_only_when_asked_and_one_of_a_workload_at_a_time() {
+    let items = cluster![retiring(), node("a"), replicas("web", "old old", |pod| pod.cpu(5000))];
+    assert_eq!(story(taints(), &items), "web-1:fits_nowhere web-2:fits_nowhere");
+    let allowed = || Bench::new(taints()).set("evictWhenNoNodeFits", true);
+    assert_eq!(allowed().run(&items).story(), "web-1> web-2:replica_pending");
+    assert_eq!(allowed().evicts(&cluster![items.clone(), pod("web-3", "").cpu(5000)]), "");
+    assert_eq!(Bench::new(Item(taints()).set("DefaultEvictor nodeFit", false).0).evicts(&items), "web-1");
+}
+
+#[test]
+fn strategies_that_only_restart_pods_are_not_held_back() {
+    assert_eq!(
+        story(everything(), &cluster![nodes("a b"), pod("huge", "a").cpu(5000), pod("pinned", "b").needs_zone("b")]),
+        "huge> pinned>b"
+    );
+}
+
+#[test]
+fn what_cannot_be_predicted_stays() {
+    let refused = json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]);
+    let items = cluster![
+        retiring(),
+        node("a"),
+        zonal_claim("near", "a"),
+        zonal_claim("far", "o"),
+        Vec::from(["near", "far", "unseen"].map(|name| pod(name, "old").mounts(name))),
+        pod("device", "old").set("spec resourceClaims", json!([{"name": "gpu"}])),
+        pod("web-1", "old"),
+        pod("web-2", "").set("status conditions", refused),
+    ];
+    assert_eq!(
+        story(taints(), &items),
+        "near>a device:unmodelled_devices far:fits_nowhere unseen:unseen_volume web-1:replica_pending"
+    );
+}
+
+#[test]
+fn a_pod_of_an_unknown_scheduler_gets_the_filters_only() {
+    let foreign =
+        |name, zone| pod(name, "a").cpu(1000).likes_zone("a").needs_zone(zone).set("spec schedulerName", "other");
+    assert_eq!(
+        Bench::new(spreading()).evicts(&cluster![
+            nodes("a b"),
+            foreign("bound", "a"),
+            foreign("free", "b"),
+            ballast("a", 1000)
+        ]),
+        "free"
+    );
+}
+
+#[test]
+fn a_daemon_set_pod_goes_only_from_a_node_that_no_longer_suits_it() {
+    let rule = json!({"DefaultEvictor": {"evictDaemonSetPods": true}, "RemovePodsViolatingNodeTaints": {"includePreferNoSchedule": true}});
+    let items = cluster![
+        retiring(),
+        node("a").taint("PreferNoSchedule"),
+        replicas("agent", "old a", |pod| pod.owned_by("DaemonSet"))
+    ];
+    assert_eq!(story(rule, &items), "agent-1> agent-2:would_come_back");
+}
