@@ -1,6 +1,7 @@
 //! What `plan` and `explain` work from: a policy, and a cluster that is live, in files or built in.
 
 use std::{
+    collections::HashSet,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
@@ -19,13 +20,14 @@ use super::{
 };
 use crate::{
     api::{Cache, Guard, LiveMeter, State, StateStore, Usage},
-    cluster::{Kind, Millis, Snapshot, Store},
+    cluster::{Kind, Millis, Pod, Snapshot, Store},
     cycle::{Ledger, Meter, Needs, Pass},
     daemon::warn_of_missing,
     placement::Scheduler,
     policy::{self, Policy},
     retry::MaxOf,
     strategies::Registry,
+    text::count,
     wire::file::Contents,
 };
 
@@ -91,6 +93,7 @@ impl InputFlags {
         needs.add(also);
         let finish = |store: Store, taken: Option<Millis>, ledger, meter| {
             policy.rules.check(&store).map_err(anyhow::Error::msg)?;
+            warn_of_odd_pods(&store);
             let now =
                 self.now.map(|now| now.timestamp_millis()).or(taken).unwrap_or_else(|| Utc::now().timestamp_millis());
             let (migrations, retry) = (deciding.migrations(), MaxOf::new(Vec::new()));
@@ -149,6 +152,20 @@ impl InputFlags {
         }
         Ok(contents)
     }
+}
+
+/// Such pods drop out of a plan, which would otherwise just look quiet.
+fn warn_of_odd_pods(store: &Store) {
+    fn warn<'a>(which: &str, mut pods: impl Iterator<Item = (&'a Pod, &'a str)>) {
+        if let Some((pod, detail)) = pods.next() {
+            let pods = count(1 + pods.count(), "pod");
+            output::complain("warning", format_args!("the plan leaves alone {pods} {which}, such as {pod} ({detail})"));
+        }
+    }
+    let nodes: HashSet<_> = store.nodes().map(|node| node.name()).collect();
+    let bound = store.pods().filter_map(|pod| Some((pod, pod.node_name.as_deref()?)));
+    warn("whose node is missing", bound.filter(|(_, node)| !nodes.contains(node)));
+    warn("that cannot be fully read", store.pods().filter_map(|pod| Some((pod, pod.template.flaw.as_deref()?))));
 }
 
 /// Whether the absence of a kind could change a plan much.

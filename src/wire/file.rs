@@ -133,6 +133,8 @@ impl Contents {
             self.readings.extend(metrics.reading().map(|reading| (key, reading)));
         } else if name == "ConfigMap" && header.metadata.name == COVER {
             self.read_cover(&serde_json::from_slice::<Value>(bytes)?["data"]).with_context(place)?;
+        } else if let Some(meant) = misspelt(name) {
+            bail!("object {} has the kind {name:?}; did you mean {meant}?", self.objects);
         } else if self.other_kinds.len() < 5 {
             self.other_kinds.insert(name.into());
         }
@@ -150,6 +152,12 @@ impl Contents {
             .for_each(|kind| _ = self.store.tables.entry(kind).or_default());
         Ok(())
     }
+}
+
+/// The kind that a name would be, but for its case or punctuation.
+fn misspelt(name: &str) -> Option<&'static str> {
+    let letters = name.trim_matches(|c: char| !c.is_alphanumeric());
+    Kind::ALL.into_iter().map(Kind::name).find(|known| *known != name && known.eq_ignore_ascii_case(letters))
 }
 
 /// Refuses an object that is too large before it is all in memory.
