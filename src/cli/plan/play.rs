@@ -70,17 +70,22 @@ pub(super) fn play(mut inputs: Inputs, cycles: usize, interval: Duration) -> Pla
     let mut snapshot = None;
     let mut seen = HashSet::from([arrangement(&first)]);
     let mut ending = Ending::Unsettled;
+    let min_age = inputs.policy.rules.profiles.iter().filter_map(|profile| profile.protections.min_age).max();
+    let mut young_until = Millis::MIN;
     while ending == Ending::Unsettled && plan.cycles.len() < cycles {
-        let moves = cycle(&mut inputs, snapshot.as_ref().unwrap_or(&first), &mut plan);
-        inputs.now = inputs.now.saturating_add(millis(interval));
+        let now = inputs.now;
+        let (moves, awaits_window) = cycle(&mut inputs, snapshot.as_ref().unwrap_or(&first), &mut plan);
+        inputs.now = now.saturating_add(millis(interval));
         plan.cycles.push(moves.len());
         if moves.is_empty() {
-            // A cooldown only puts the next eviction off.
-            ending = if inputs.ledger.cooldowns.is_empty() { Ending::Settles } else { Ending::Unsettled };
+            // A cooldown, a closed window or a replacement's youth only puts the next eviction off.
+            let is_put_off = !inputs.ledger.cooldowns.is_empty() || awaits_window || now < young_until;
+            ending = if is_put_off { Ending::Unsettled } else { Ending::Settles };
             continue;
         }
+        young_until = now.saturating_add(min_age.map_or(0, millis));
         let moved = moves.iter().any(|change| change.is_move);
-        moves.into_iter().for_each(|change| change.apply(&mut inputs.store, inputs.now - millis(interval)));
+        moves.into_iter().for_each(|change| change.apply(&mut inputs.store, now));
         if !seen.insert(arrangement(snapshot.insert(Snapshot::new(&inputs.store)))) && moved {
             ending = Ending::Loops;
         }
@@ -101,7 +106,8 @@ struct Change {
     is_move: bool,
 }
 
-fn cycle(inputs: &mut Inputs, snapshot: &Snapshot, plan: &mut Plan) -> Vec<Change> {
+/// Also tells whether a closed window kept some pod.
+fn cycle(inputs: &mut Inputs, snapshot: &Snapshot, plan: &mut Plan) -> (Vec<Change>, bool) {
     let (mut ledger, earlier) = (std::mem::take(&mut inputs.ledger), plan.evictions.len());
     let mut journal = Journal { plan, going: Vec::new(), kept: Vec::new() };
     let summary = inputs.pass(snapshot).run(&mut DryRun, &mut journal, &mut ledger);
@@ -126,7 +132,7 @@ fn cycle(inputs: &mut Inputs, snapshot: &Snapshot, plan: &mut Plan) -> Vec<Chang
         lands_on: eviction.lands_on.as_deref().map(Into::into),
         is_move: !restarts.contains(&eviction.pick.strategy),
     });
-    changes.collect()
+    (changes.collect(), summary.kept.contains_key(Kept(Why::OutsideWindow).label()))
 }
 
 impl Change {
