@@ -100,6 +100,7 @@ struct StorageClass {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct PriorityThreshold {
+    /// At most 2000000000, which is the default. Set this or name.
     value: Option<i32>,
     /// A PriorityClass, which must exist.
     name: String,

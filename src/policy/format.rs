@@ -128,6 +128,7 @@ pub(super) struct Window {
 pub(super) struct PluginConfig {
     /// DefaultEvictor or a strategy.
     pub name: String,
+    /// Its arguments, if it takes any.
     #[schemars(extend("type" = ["object", "null"]))]
     pub args: Option<Value>,
 }

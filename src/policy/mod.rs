@@ -113,7 +113,13 @@ fn read_as(text: &str, registry: &Registry, gate: &Gate, strategies_are_legacy: 
     let mut findings = Findings::default();
     let mut found = match locate::policy(text, strategies_are_legacy, &mut findings) {
         Ok(found) => found,
-        Err(error) => return Report { diagnostics: vec![error.into()], ..Report::default() },
+        Err(mut error) => {
+            // Text that was pasted from a web page looks right, and is not.
+            if let Some(line) = text.lines().position(|line| line.contains('\u{a0}')) {
+                error.message += &format!(" (line {} has a no-break space, which is no space to YAML)", line + 1);
+            }
+            return Report { diagnostics: vec![error.into()], ..Report::default() };
+        }
     };
     let mut diagnostics = std::mem::take(&mut found.diagnostics);
     let (document, origins) = match found.is_legacy {
@@ -134,9 +140,10 @@ fn read_as(text: &str, registry: &Registry, gate: &Gate, strategies_are_legacy: 
         let diagnostic = place(finding, &found.spots);
         // A value of the wrong type is dropped, and would then be reported as missing.
         if !diagnostics.iter().rev().take(50).any(|earlier| {
+            let is_part = earlier.field.strip_prefix(&diagnostic.field).is_some_and(|rest| rest.starts_with('.'));
             earlier.severity == Severity::Error
-                && (earlier.at, &earlier.field) == (diagnostic.at, &diagnostic.field)
-                && !earlier.field.is_empty()
+                && ((earlier.at, &earlier.field) == (diagnostic.at, &diagnostic.field) && !earlier.field.is_empty()
+                    || is_part && diagnostic.message.starts_with("is required"))
         }) {
             diagnostics.push(diagnostic);
         }
