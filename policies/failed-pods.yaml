@@ -1,0 +1,31 @@
+# yaml-language-server: $schema=schema.json
+# Removes failed pods, and restarts those that are stuck.
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+profiles:
+  - name: failed
+    pluginConfig:
+      # A pod that has failed has nothing left to protect.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            defaultDisabled: [FailedBarePods, PodsWithLocalStorage]
+      # Their logs go with them, so wait until they are a day old. Jobs clean up after themselves.
+      - name: RemoveFailedPods
+        args:
+          minPodLifetimeSeconds: 86400
+          excludeOwnerKinds: [Job]
+    plugins:
+      deschedule:
+        enabled: [RemoveFailedPods]
+  # A profile of its own, so that running pods keep the usual protections.
+  - name: stuck
+    pluginConfig:
+      - name: RemovePodsHavingTooManyRestarts
+        args:
+          podRestartThreshold: 50
+          includingInitContainers: true
+          states: [CrashLoopBackOff]
+    plugins:
+      deschedule:
+        enabled: [RemovePodsHavingTooManyRestarts]
