@@ -1,0 +1,13 @@
+//! The command line, with no cluster: its output, its inputs, the recipes and the manual.
+//!
+//! `INSTA_UPDATE=always cargo test --test cli` rewrites the snapshots, `policies/schema.json` and
+//! the generated parts of the manual.
+
+mod browser;
+mod habits;
+mod inputs;
+mod manual;
+mod objects;
+mod outputs;
+mod program;
+mod recipes;
