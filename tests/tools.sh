@@ -1,21 +1,43 @@
 # shellcheck shell=bash
 # Source this file to install the programs that the tests run, and to export KUBEBUILDER_ASSETS.
 
-install_control_plane() {
-  local prefix="${XDG_CACHE_HOME:-$HOME/.cache}/reseat/tools" program
-  export KUBEBUILDER_ASSETS="$prefix/bin"
-  for program in etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm prometheus; do
-    [[ -x "$KUBEBUILDER_ASSETS/$program" ]] && continue
-    if ! command -v micromamba >/dev/null; then
-      echo "$program is missing: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds it" >&2
-      return 1
-    fi
-    # An interrupted install leaves a folder that micromamba refuses to reuse.
-    rm -rf "$prefix"
-    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-      kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm prometheus
-    return
+# Whether a folder holds all of these programs.
+holds() {
+  local folder=$1 program
+  for program in "${@:2}"; do
+    [[ -x $folder/$program ]] || return 1
   done
+}
+
+install_from_conda_forge() {
+  local prefix=$1
+  shift
+  if ! command -v micromamba >/dev/null; then
+    echo "micromamba is missing, and is needed to install $*" >&2
+    return 1
+  fi
+  # An interrupted install leaves a folder that micromamba refuses to reuse.
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+}
+
+install_control_plane() {
+  local prefix="${XDG_CACHE_HOME:-$HOME/.cache}/reseat/tools"
+  local programs=(etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm prometheus)
+  if [[ -n ${KUBEBUILDER_ASSETS:-} ]]; then
+    holds "$KUBEBUILDER_ASSETS" "${programs[@]}" && return
+    echo "$KUBEBUILDER_ASSETS lacks some of ${programs[*]}: using $prefix/bin" >&2
+  fi
+  KUBEBUILDER_ASSETS=$prefix/bin
+  holds "$KUBEBUILDER_ASSETS" "${programs[@]}" ||
+    install_from_conda_forge "$prefix" kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm prometheus
+}
+
+# Puts on PATH what .ci/packaging runs. The tests need none of it, so it is not called here.
+install_linters() {
+  local prefix="${XDG_CACHE_HOME:-$HOME/.cache}/reseat/linters"
+  holds "$prefix/bin" actionlint cargo-deny || install_from_conda_forge "$prefix" actionlint cargo-deny || return
+  export PATH="$prefix/bin:$KUBEBUILDER_ASSETS:$PATH"
 }
 
 install_debian_packages() {
@@ -23,6 +45,7 @@ install_debian_packages() {
   command -v promtool >/dev/null || missing+=(prometheus)
   command -v prometheus-pushgateway >/dev/null || missing+=(prometheus-pushgateway)
   command -v chromium >/dev/null || missing+=(chromium)
+  command -v shellcheck >/dev/null || missing+=(shellcheck)
   type -P kill >/dev/null || missing+=(procps)
   ((${#missing[@]})) || return 0
   if ! command -v apt-get >/dev/null; then
@@ -57,6 +80,4 @@ fi
 ROOT
 }
 
-{ [[ -n "${KUBEBUILDER_ASSETS:-}" ]] || install_control_plane; } &&
-  export KUBEBUILDER_ASSETS &&
-  install_debian_packages
+install_control_plane && export KUBEBUILDER_ASSETS && install_debian_packages
