@@ -1,5 +1,6 @@
 //! The descheduler as a process: election, watches, the loop, and a clean end.
 
+mod gateway;
 mod policy_file;
 mod reporter;
 mod runner;
@@ -8,6 +9,7 @@ mod setup;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
+use gateway::Gateway;
 pub(crate) use policy_file::PolicyFile;
 pub(crate) use reporter::warn_of_missing;
 use runner::Runner;
@@ -18,7 +20,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     api::Elector,
-    client::{Client, Request},
     telemetry::{Health, Metrics, server},
 };
 
@@ -38,9 +39,7 @@ pub(crate) async fn run(mut settings: Settings, policy: PolicyFile, stop: Cancel
         server::serve(address, tls, routes.clone(), &mut servers).await?;
     }
     let gateway = match &settings.push_url {
-        Some(url) => {
-            Some(Client::other(url, None).await.map_err(|error| anyhow::anyhow!("--metrics-push-url: {error}"))?)
-        }
+        Some(url) => Some(Gateway::connect(url).await?),
         None => None,
     };
     let Some(clients) = stop.run_until_cancelled(Clients::connect(&settings, &metrics, &health)).await.transpose()?
@@ -78,7 +77,9 @@ pub(crate) async fn run(mut settings: Settings, policy: PolicyFile, stop: Cancel
         }
     };
     tokio::join!(flush, release);
-    push(gateway.as_ref(), &metrics).await;
+    if let Some(gateway) = gateway {
+        gateway.push(&metrics).await;
+    }
     result
 }
 
@@ -106,19 +107,4 @@ async fn take_turns(runner: &mut Runner, elector: &mut Elector, stop: &Cancellat
         }
         tracing::warn!("Lost the lease; evicting nothing until it is ours again");
     }
-}
-
-/// A failed push is logged and no more: a Job that failed would be run again, and evict again.
-async fn push(gateway: Option<&Client>, metrics: &Metrics) {
-    let Some(gateway) = gateway else { return };
-    let path = if gateway.server().contains("/metrics/job") { "" } else { "/metrics/job/reseat" };
-    let request = Request::update(path, metrics.text())
-        .content_type("text/plain; version=0.0.4")
-        .deadline(Duration::from_secs(5));
-    let error = match gateway.send(request).await {
-        Ok(reply) if reply.is_success() => return,
-        Ok(reply) => reply.message(),
-        Err(error) => error.to_string(),
-    };
-    tracing::error!(error, "Cannot push the metrics");
 }

@@ -6,11 +6,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use tokio::{runtime::Handle, task::JoinSet, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Clients, PolicyFile, Settings, Timing, reporter::Reporter, warn_of_missing};
+use super::{Clients, Gateway, PolicyFile, Settings, Timing, reporter::Reporter, warn_of_missing};
 use crate::{
     api::{Cache, Forbidden, Guard, LastCycle, LiveEvictor, LiveMeter, State, StateStore, Tenure, Trouble, Usage},
     cadence::{self, Jitter, Tick},
-    client::Client,
     cluster::{Kind, Snapshot},
     cycle::{Gauge, Halt, Kept, Needs, Pass, Summary, Why},
     policy::Policy,
@@ -27,7 +26,7 @@ pub(super) struct Runner {
     clients: Clients,
     metrics: Arc<Metrics>,
     health: Arc<Health>,
-    gateway: Option<Client>,
+    gateway: Option<Gateway>,
     usage: Usage,
     state: State,
     store: Option<StateStore>,
@@ -49,7 +48,7 @@ impl Runner {
         clients: Clients,
         metrics: Arc<Metrics>,
         health: Arc<Health>,
-        gateway: Option<Client>,
+        gateway: Option<Gateway>,
     ) -> Self {
         let store = settings.state.clone().map(|name| StateStore::new(clients.state.clone(), name));
         let usage = Usage::new(clients.reads.clone());
@@ -92,7 +91,7 @@ impl Runner {
             Ok(synced) => synced.map_err(Into::into),
         };
         if let Err(error) =
-            synced.and_then(|()| Ok(self.file.policy.rules.check(&term.cache.store()).map_err(anyhow::Error::msg)?))
+            synced.and_then(|()| self.file.policy.rules.check(&term.cache.store()).map_err(anyhow::Error::msg))
         {
             self.metrics.cycles.with_label_values(&[CycleResult::Error.label()]).inc();
             return Err(error);
@@ -117,10 +116,8 @@ impl Runner {
                 .advance(Duration::try_from_secs_f64(interval.as_secs_f64() * (1.0 + jitter)).unwrap_or(Duration::MAX));
         };
         match timing {
-            Timing::Sliding => cadence::jitter_until(interval, Jitter::new(jitter), &stop, |tick| work(tick)).await,
-            Timing::NonSliding => {
-                cadence::jitter_non_sliding_until(interval, Jitter::new(jitter), &stop, |tick| work(tick)).await
-            }
+            Timing::Sliding => cadence::jitter_until(interval, Jitter::new(jitter), &stop, &work).await,
+            Timing::NonSliding => cadence::jitter_non_sliding_until(interval, Jitter::new(jitter), &stop, &work).await,
         }
         let (_, term, result) = shared.into_inner();
         match term.cache.check() {
@@ -239,8 +236,8 @@ impl Runner {
         if ready.is_ok() && !self.settings.dry_run {
             self.sync_state(&Guard { deadline: None, ..guard }, true).await?.ok();
         }
-        if self.is_daemon() {
-            term.stop.run_until_cancelled(super::push(self.gateway.as_ref(), &self.metrics)).await;
+        if let Some(gateway) = self.gateway.as_ref().filter(|_| self.is_daemon()) {
+            term.stop.run_until_cancelled(gateway.push(&self.metrics)).await;
         }
         if forbidden { Err(anyhow!(why)) } else { Ok((result, why)) }
     }
