@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, Once};
 use serde_json::Value;
 use tokio::{runtime::Handle, task::JoinSet};
 
@@ -18,9 +18,11 @@ use crate::{
 };
 
 const SERVICE_ACCOUNT_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+const POD_METRICS: &str = "pods.metrics.k8s.io";
 const SAMPLE_PERIOD: Duration = Duration::from_secs(5);
 
 type Readings = HashMap<String, Reading>;
+type Shares = HashMap<String, f64>;
 
 /// The nodes' usage by the metrics API, smoothed as `0.9 old + 0.1 new`.
 #[derive(Clone)]
@@ -49,7 +51,15 @@ impl Usage {
 
     pub async fn list(&self, resource: &'static str) -> Result<Vec<Metrics>> {
         let reply = self.client.send(Request::get(&format!("/apis/{API_VERSION}/{resource}"))).await?;
-        Ok(permitted(reply, "list", "nodes.metrics.k8s.io")?.json::<MetricsList>().context("the metrics API")?.items)
+        let name = if resource == "pods" { POD_METRICS } else { "nodes.metrics.k8s.io" };
+        Ok(permitted(reply, "list", name)?.json::<MetricsList>().context("the metrics API")?.items)
+    }
+
+    /// A pod that has only just started has no reading.
+    async fn of_pod(&self, pod: &Pod) -> Result<Option<Reading>> {
+        let path = format!("/apis/{API_VERSION}/namespaces/{}/pods/{}", escape(pod.namespace()), escape(pod.name()));
+        let reply = permitted(self.client.send(Request::get(&path)).await?, "get", POD_METRICS)?;
+        Ok(if reply.status == 404 { None } else { reply.json::<Metrics>()?.reading() })
     }
 
     async fn sample(&self) -> Result<Readings> {
@@ -82,12 +92,22 @@ pub(crate) struct LiveMeter {
     guard: Guard,
     nodes: std::cell::OnceCell<Result<Readings, String>>,
     pods: RefCell<HashMap<Box<str>, Option<Reading>>>,
-    queries: RefCell<HashMap<String, Result<HashMap<String, f64>, String>>>,
+    complaint: Once,
+    queries: RefCell<HashMap<String, Result<Shares, String>>>,
 }
 
 impl LiveMeter {
     pub fn new(runtime: Handle, usage: Usage, providers: Providers, guard: Guard) -> Self {
-        Self { runtime, usage, providers, guard, nodes: <_>::default(), pods: <_>::default(), queries: <_>::default() }
+        Self {
+            runtime,
+            usage,
+            providers,
+            guard,
+            nodes: <_>::default(),
+            pods: <_>::default(),
+            complaint: Once::new(),
+            queries: <_>::default(),
+        }
     }
 
     fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T, String> {
@@ -117,7 +137,7 @@ impl LiveMeter {
         Ok(Some(String::from_utf8_lossy(&BASE64_STANDARD.decode(token)?).trim().into()))
     }
 
-    async fn ask(&self, query: &str) -> Result<HashMap<String, f64>> {
+    async fn ask(&self, query: &str) -> Result<Shares> {
         let prometheus = self.providers.prometheus.as_ref().context("metricsProviders has no Prometheus")?;
         let client = Client::other(&prometheus.url, self.token(prometheus).await?).await?;
         let reply = client.send(Request::get("/api/v1/query").query("query", query)).await?;
@@ -128,7 +148,7 @@ impl LiveMeter {
 }
 
 /// The sound samples of an instant vector. A node with two has none.
-fn shares(answer: &Value, now: Millis) -> Result<HashMap<String, f64>> {
+fn shares(answer: &Value, now: Millis) -> Result<Shares> {
     ensure!(
         answer["status"] == "success",
         "Prometheus refused the query: {}",
@@ -164,13 +184,14 @@ impl Meter for LiveMeter {
 
     fn pod(&self, pod: &Pod) -> Option<Reading> {
         *self.pods.borrow_mut().entry(pod.uid.clone()).or_insert_with(|| {
-            let path =
-                format!("/apis/{API_VERSION}/namespaces/{}/pods/{}", escape(pod.namespace()), escape(pod.name()));
-            self.wait(async { self.usage.client.send(Request::get(&path)).await?.json::<Metrics>() }).ok()?.reading()
+            self.wait(self.usage.of_pod(pod)).unwrap_or_else(|error| {
+                self.complaint.call_once(|| tracing::warn!(error, "Cannot read the usage of pods, so they are kept"));
+                None
+            })
         })
     }
 
-    fn query(&self, query: &str) -> Result<HashMap<String, f64>, String> {
+    fn query(&self, query: &str) -> Result<Shares, String> {
         self.queries.borrow_mut().entry(query.into()).or_insert_with(|| self.wait(self.ask(query))).clone()
     }
 }
