@@ -13,6 +13,7 @@
 pub mod api;
 pub mod kubelet;
 pub mod metrics;
+pub mod net;
 pub mod objects;
 pub mod plane;
 pub mod policy;
@@ -21,6 +22,7 @@ pub mod process;
 pub mod program;
 pub mod proxy;
 pub mod store;
+pub mod stub;
 pub mod wait;
 
-mod net;
+mod wire;

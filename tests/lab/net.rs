@@ -11,7 +11,7 @@ use rcgen::{CertifiedKey, KeyPair};
 use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
 use ureq::Agent;
-use ureq::tls::TlsConfig;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 /// Below the kernel's ephemeral range, so that no outgoing connection takes a port between our
 /// probe and its server's start.
@@ -31,14 +31,29 @@ pub fn free_port() -> u16 {
 }
 
 /// Named outright, since rustls cannot choose when another crate enables a second provider.
-#[allow(deprecated, reason = "loopback needs no post-quantum key exchange")]
+#[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
 pub fn crypto() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
 /// A client for servers that the lab started. It takes any certificate, as the program makes its own.
 pub fn agent() -> Agent {
-    let tls = TlsConfig::builder().disable_verification(true).unversioned_rustls_crypto_provider(crypto()).build();
+    agent_with(TlsConfig::builder().disable_verification(true).unversioned_rustls_crypto_provider(crypto()).build())
+}
+
+/// A client that takes only this certificate.
+pub fn agent_trusting(certificate: &rcgen::Certificate) -> Agent {
+    let roots = RootCerts::new_with_certs(&[Certificate::from_der(certificate.der()).to_owned()]);
+    agent_with(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(crypto()).build())
+}
+
+/// The status and body of the reply to a `GET`, if there is one.
+pub fn get(agent: &Agent, url: &str) -> Option<(u16, String)> {
+    let mut reply = agent.get(url).call().ok()?;
+    Some((reply.status().as_u16(), reply.body_mut().read_to_string().ok()?))
+}
+
+fn agent_with(tls: TlsConfig) -> Agent {
     Agent::config_builder()
         .tls_config(tls)
         .proxy(None)

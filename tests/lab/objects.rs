@@ -26,6 +26,12 @@ impl Deref for Object {
     }
 }
 
+impl From<Value> for Object {
+    fn from(object: Value) -> Self {
+        Self(object)
+    }
+}
+
 /// The same for the same object, so that owner references need no look-up.
 fn uid(kind: &str, namespace: &str, name: &str) -> String {
     let half = |salt: u8| {

@@ -19,6 +19,20 @@ pub fn under_test() -> PathBuf {
     env::var_os("PROGRAM_UNDER_TEST").map_or(env!("CARGO_BIN_EXE_reseat").into(), PathBuf::from)
 }
 
+/// Runs a subcommand, which must succeed, and returns its standard output and error.
+#[track_caller]
+pub fn subcommand(arguments: &[&str]) -> (String, String) {
+    let output = isolated(under_test()).args(arguments).output().expect("start the program");
+    let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).expect("UTF-8"));
+    assert!(output.status.success(), "{arguments:?} ended with {}:\n{error}", output.status);
+    (out, error)
+}
+
+/// A flag whose value is a path.
+pub fn path_flag(name: &str, path: &Path) -> String {
+    format!("--{name}={}", path.display())
+}
+
 /// A command line that is being put together.
 pub struct Program {
     command: Command,
@@ -26,16 +40,16 @@ pub struct Program {
 }
 
 impl Program {
-    /// Points a descheduler at a lab, and keeps its own endpoint on loopback.
+    /// Points a descheduler at a lab.
     pub fn new(binary: &Path, kubeconfig: &Path, policy: &Path) -> Self {
+        Self::bare(binary).flags([path_flag("kubeconfig", kubeconfig), path_flag("policy-config-file", policy)])
+    }
+
+    /// Only keeps its own endpoint on loopback. The caller must name the lab in some other way.
+    pub fn bare(binary: &Path) -> Self {
         let port = net::free_port();
         let mut command = isolated(binary);
-        command.args([
-            format!("--kubeconfig={}", kubeconfig.display()),
-            format!("--policy-config-file={}", policy.display()),
-            format!("--secure-port={port}"),
-            "--bind-address=127.0.0.1".to_owned(),
-        ]);
+        command.args([format!("--secure-port={port}"), "--bind-address=127.0.0.1".to_owned()]);
         Self { command, port }
     }
 
@@ -48,6 +62,12 @@ impl Program {
     /// Adds a flag.
     pub fn flag(self, flag: &str) -> Self {
         self.flags([flag])
+    }
+
+    /// Sets an environment variable.
+    pub fn variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
     }
 
     /// Makes it a daemon with this interval.
@@ -101,9 +121,14 @@ impl Run {
 
     /// Whether one line of the log holds all of these words, in any case.
     pub fn logged(&self, words: &[&str]) -> bool {
+        self.times_logged(words) > 0
+    }
+
+    /// How many lines do.
+    pub fn times_logged(&self, words: &[&str]) -> usize {
         let log = self.log().to_lowercase();
         let holds = |line: &str| words.iter().all(|word| line.contains(&word.to_lowercase()));
-        log.lines().any(holds)
+        log.lines().filter(|line| holds(line)).count()
     }
 
     /// How many cycles it has finished.
@@ -164,12 +189,14 @@ impl Run {
         });
     }
 
+    /// The address of a path of its endpoint.
+    pub fn url(&self, path: &str) -> String {
+        format!("https://127.0.0.1:{}{path}", self.port)
+    }
+
     /// The status and body of a path of its endpoint, such as `/healthz`, if that is up.
     pub fn get(&self, path: &str) -> Option<(u16, String)> {
-        let url = format!("https://127.0.0.1:{}{path}", self.port);
-        let mut reply = net::agent().get(url).call().ok()?;
-        let body = reply.body_mut().read_to_string().ok()?;
-        Some((reply.status().as_u16(), body))
+        net::get(&net::agent(), &self.url(path))
     }
 
     /// Whether a probe such as `/readyz` passes.

@@ -18,7 +18,7 @@ const BATCH: usize = 128;
 type Kind = (&'static str, &'static str, &'static str);
 
 #[rustfmt::skip]
-const KINDS: [Kind; 11] = [
+const KINDS: [Kind; 14] = [
     ("ConfigMap", "configmaps", "/api/v1/configmaps"),
     ("Event", "events", "/apis/events.k8s.io/v1/events"),
     ("Lease", "leases", "/apis/coordination.k8s.io/v1/leases"),
@@ -29,7 +29,10 @@ const KINDS: [Kind; 11] = [
     ("Pod", "pods", "/api/v1/pods"),
     ("PodDisruptionBudget", "poddisruptionbudgets", "/apis/policy/v1/poddisruptionbudgets"),
     ("ReplicaSet", "replicasets", "/apis/apps/v1/replicasets"),
+    ("ReplicationController", "controllers", "/api/v1/replicationcontrollers"),
+    ("Secret", "secrets", "/api/v1/secrets"),
     ("Service", "services/specs", "/api/v1/services"),
+    ("StatefulSet", "statefulsets", "/apis/apps/v1/statefulsets"),
 ];
 
 fn kind(name: &str) -> Kind {

@@ -72,6 +72,8 @@ pub enum Action {
     LoseReply(u16),
     /// Neither forward nor answer it.
     Hang,
+    /// Begin a successful reply, and then send nothing, as a connection that has died in silence.
+    Stall,
     /// Close its connection.
     Cut,
     /// Close its connection halfway through the reply's body.

@@ -1,7 +1,6 @@
 //! A TLS proxy before the API server, which records requests and injects faults.
 
 mod call;
-mod wire;
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
@@ -19,10 +18,10 @@ use ureq::Body;
 use ureq::http::Response;
 
 pub use self::call::{Action, Call, failure};
-use self::wire::Request;
 use super::api::{ADMIN_TOKEN, Api, JSON};
 use super::net::{self, CERTIFICATE};
 use super::process::Scratch;
+use super::wire::{self, Request};
 
 /// Headers that describe one connection, and so stop at the proxy.
 const HOP_BY_HOP: [&str; 5] = ["accept-encoding", "connection", "content-length", "host", "transfer-encoding"];
@@ -187,6 +186,10 @@ impl Shared {
                 return answer(status, &failure(status, "the reply was lost"));
             }
             Action::Hang => return io::copy(stream, &mut io::sink()).and(cut()),
+            Action::Stall => {
+                wire::write_unfinished(stream, 200, &[("content-type", JSON)], io::empty())?;
+                return io::copy(stream, &mut io::sink()).and(cut());
+            }
             Action::Cut => return cut(),
         }
 

@@ -1,4 +1,4 @@
-//! As much of an HTTP/1.1 server as the proxy needs.
+//! As much of an HTTP/1.1 server as the proxy and the stubs need.
 
 use std::io::{self, BufRead, Read, Write};
 
