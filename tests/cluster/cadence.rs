@@ -1,9 +1,12 @@
 //! When cycles start and stop. A cycle's one eviction marks its start, and a delay is its work.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::lab::program::{Run, UNTHROTTLED};
 use crate::lab::proxy::Action;
+use crate::lab::wait;
 use crate::scene::{NOBODY, Scene, gaps, numbered, taint_policy};
 
 /// The seconds between the starts of cycles that each work for `work`.
@@ -92,10 +95,17 @@ fn a_signal_ends_the_wait_for_the_next_cycle() {
 #[test]
 fn sigterm_stops_a_cycle_between_two_evictions() {
     let scene = Scene::with(numbered(10));
-    scene.on_nth_eviction(1, Action::Delay(Duration::from_secs(2)));
+    let stopping = Arc::new(AtomicBool::new(false));
+    let released = Arc::clone(&stopping);
+    scene.proxy.on_eviction(move |pod| {
+        wait::until("the signal", || pod != "pod-01" || released.load(Ordering::Relaxed));
+        Action::Pass
+    });
     let mut run = scene.reseat().every("1h").flags(UNTHROTTLED).start();
     run.until("the slow eviction", |_| scene.proxy.evictions().len() >= 2);
     run.signal("TERM");
+    run.until("the signal to arrive", |run| run.logged(&["Stopping"]));
+    stopping.store(true, Ordering::Relaxed);
 
     assert_eq!(run.wait().code(), Some(0));
     assert_eq!(run.evicted(), scene.proxy.asked(), "the one in flight ends");

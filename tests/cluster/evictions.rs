@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::lab::api::{JSON, text};
 use crate::lab::kubelet::Kubelet;
 use crate::lab::objects::{budget, replica_set};
-use crate::lab::program::{Program, UNTHROTTLED, under_test};
+use crate::lab::program::UNTHROTTLED;
 use crate::lab::proxy::Action;
 use crate::scene::{NOBODY, Scene, TAINTS, gaps, intruder, numbered, taint_policy};
 
@@ -188,17 +188,18 @@ fn a_refused_pod_is_retried_ever_later_while_others_go() {
 }
 
 #[test]
-fn a_begun_migration_counts_as_an_eviction_behind_its_gate() {
-    for (gate, asked) in [(true, 1), (false, 2)] {
+fn a_begun_migration_counts_against_the_limit_and_is_known_as_one_behind_its_gate() {
+    for (gate, message) in [(true, "began in the background"), (false, "no clear answer")] {
         let scene = Scene::with(NOBODY);
         let annotation = "descheduler.alpha.kubernetes.io/request-evict-only";
         scene.load(["vm-0", "vm-1"].map(|name| intruder(name).annotation(annotation, "")));
         scene.policy.publish(taint_policy().at_most(1));
         scene.proxy.on_eviction(|pod| Action::veto(&format!("Eviction triggered evacuation of VMI \"shop/{pod}\"")));
         let flag = format!("--feature-gates=EvictionsInBackground={gate}");
-        scene.reseat().flag(&flag).complete();
+        let run = scene.reseat().flag(&flag).complete();
 
-        assert_eq!(scene.proxy.asked().len(), asked, "{flag}");
+        assert_eq!(scene.proxy.asked(), ["vm-0"], "{flag}");
+        assert!(run.logged(&[message, "vm-0"]), "{flag}");
         assert_eq!(scene.live(), ["vm-0", "vm-1"], "{flag}");
     }
 }
@@ -240,9 +241,7 @@ fn an_eviction_is_followed_to_its_replacement() {
     let _scheduler = plane.start_scheduler(&plane.scheduler_config(&[]));
     let _controllers = plane.start_controllers();
     let _kubelet = Kubelet::start(&plane.api, Duration::ZERO);
-    // Unlike the scene's program, this one predicts.
-    let program = Program::new(&under_test(), &scene.proxy.kubeconfig(), &scene.policy.path());
-    let mut run = program.every("300ms").start();
+    let mut run = scene.predicting_at(&scene.proxy.kubeconfig()).every("300ms").start();
     run.until("a replacement on the free node", |_| {
         let pods = plane.api.list("/api/v1/pods");
         let runs = |pod: &Value| pod["status"]["phase"] == "Running";

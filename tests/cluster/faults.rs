@@ -7,11 +7,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::lab::api::{JSON, PROTOBUF};
-use crate::lab::objects::node;
+use crate::lab::objects::{ZONE, node, zonal_claim};
 use crate::lab::policy::Policy;
 use crate::lab::program::{Run, UNTHROTTLED};
 use crate::lab::proxy::{Action, Call, failure};
-use crate::scene::{NOBODY, Scene, intruder, numbered, taint_policy, tainted};
+use crate::scene::{NOBODY, Scene, claimant, intruder, numbered, taint_policy, tainted};
 
 fn skipped(run: &Run) -> f64 {
     run.metrics().count("cycles_total", &[("result", "skipped")])
@@ -60,6 +60,28 @@ fn cycles_are_skipped_while_the_watches_are_cut() {
     let calls = scene.proxy.evictions();
     let since: Vec<_> = calls[seen..].iter().filter_map(Call::evicts).collect();
     assert_eq!(since, ["later"]);
+}
+
+#[test]
+fn a_watch_that_dies_in_silence_is_noticed_within_fifty_seconds() {
+    let scene = Scene::with(["before"]);
+    let (watches_pods, stalled) = (|call: &Call| call.is_watch() && call.concerns("pods"), AtomicBool::new(false));
+    scene.proxy.rule(move |call| {
+        if watches_pods(call) && !stalled.swap(true, Ordering::Relaxed) { Action::Stall } else { Action::Pass }
+    });
+    let mut run = scene.reseat().every("1s").start();
+    run.until("the first eviction", |run| run.cycles() >= 1);
+    scene.load([intruder("after")]);
+    sleep(Duration::from_secs(30));
+    run.until("a fresh view", |_| scene.live().is_empty());
+
+    let silence = scene.proxy.calls(|call| call.lists("pods"))[1].at - scene.proxy.calls(watches_pods)[0].at;
+    assert!(silence < Duration::from_secs(50 + 4), "listed again after {silence:?}");
+    assert!(run.logged(&["pods", "gone silent"]));
+    assert_eq!(scene.proxy.asked(), ["after", "before"]);
+    let metrics = run.metrics();
+    assert_eq!(metrics.count("watch_errors_total", &[("resource", "pods")]), 1.0);
+    assert_eq!(metrics.count("watch_errors_total", &[]), 1.0, "a watch that is only quiet is sound");
 }
 
 #[test]
@@ -128,8 +150,7 @@ fn a_missing_permission_ends_even_a_daemon_and_is_named() {
             verbs.retain(|&other| (other, granted) != (verb, resource));
             rules.push(json!({"apiGroups": [""], "resources": [granted], "verbs": verbs}));
         }
-        let token = scene.plane.api.token_for(&rules.into());
-        let kubeconfig = scene.proxy.kubeconfig_with(&token);
+        let kubeconfig = scene.kubeconfig_for(rules.into());
         let mut run = scene.reseat_at(&kubeconfig).every("1s").start();
 
         let status = run.wait_at_most(Duration::from_secs(15));
@@ -137,6 +158,33 @@ fn a_missing_permission_ends_even_a_daemon_and_is_named() {
         assert!(run.logged(&[verb, resource]), "{verb} {resource}");
         assert_eq!(scene.live(), ["intruder"], "{verb} {resource}");
     }
+}
+
+#[test]
+fn under_upstreams_role_the_prediction_loses_only_the_pods_with_claims() {
+    let scene = Scene::with(["plain"]);
+    scene.load([node("free").label(ZONE, "near"), claimant("claimant"), intruder("huge").requests("cpu", "9")]);
+    scene.load(zonal_claim("shop", "claimant", "near"));
+    let read = ["get", "list", "watch"];
+    let role = json!([
+        {"apiGroups": [""], "resources": ["nodes", "namespaces", "pods", "persistentvolumeclaims"], "verbs": read},
+        {"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": read},
+        {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": read},
+        {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
+        {"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ["create", "update"]},
+    ]);
+    let mut run = scene.predicting_at(&scene.kubeconfig_for(role)).every("100ms").start();
+    run.until("three cycles and an event", |run| run.cycles() >= 3 && !scene.events().is_empty());
+
+    assert_eq!(scene.live(), ["claimant", "huge"]);
+    assert!(run.logged(&["Cycle finished", "fits_nowhere:1", "unseen_volume:1"]));
+    assert!(run.logged(&["WARN", "persistentvolumes"]));
+    assert_eq!(run.times_logged(&["WARN"]), 1);
+    assert!(run.passes("/readyz"));
+    drop(run);
+
+    scene.predicting_at(&scene.proxy.kubeconfig()).complete();
+    assert_eq!(scene.live(), ["huge"], "only the role held it back");
 }
 
 #[test]

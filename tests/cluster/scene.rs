@@ -1,6 +1,6 @@
 //! The cluster that most tests share: every pod on the node `tainted` has to go.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
@@ -37,6 +37,11 @@ pub fn tainted(name: &str) -> Object {
 /// A pod on the tainted node, alone in its workload.
 pub fn intruder(name: &str) -> Object {
     pod("shop", name).replica_of(name).on("tainted")
+}
+
+/// An intruder that mounts the claim of its own name.
+pub fn claimant(name: &str) -> Object {
+    intruder(name).push("/spec/volumes", json!({"name": "data", "persistentVolumeClaim": {"claimName": name}}))
 }
 
 /// `pod-00`, `pod-01` and so on.
@@ -79,7 +84,17 @@ impl Scene {
 
     /// The program, with another way to the API server.
     pub fn reseat_at(&self, kubeconfig: &Path) -> Program {
-        Program::new(&under_test(), kubeconfig, &self.policy.path()).flag("--prediction=off")
+        self.predicting_at(kubeconfig).flag("--prediction=off")
+    }
+
+    /// The program with its prediction on, which the others turn off.
+    pub fn predicting_at(&self, kubeconfig: &Path) -> Program {
+        Program::new(&under_test(), kubeconfig, &self.policy.path())
+    }
+
+    /// A kubeconfig that leads to the proxy, with only the rights that these rules grant.
+    pub fn kubeconfig_for(&self, rules: Value) -> PathBuf {
+        self.proxy.kubeconfig_with(&self.plane.api.token_for(&rules))
     }
 
     /// The names of the pods that are not being deleted, sorted.

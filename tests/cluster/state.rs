@@ -41,6 +41,25 @@ fn the_next_run_remembers_a_refusal() {
 }
 
 #[test]
+fn the_next_run_backs_off_a_workload_whose_replacement_came_back() {
+    let scene = Scene::with(["api", "web"]);
+    let program = || scene.predicting_at(&scene.proxy.kubeconfig());
+    program().flags(REMEMBER).complete();
+    assert_eq!(scene.proxy.asked(), ["api", "web"]);
+
+    scene.plane.store.clear("Pod", "shop");
+    scene.load([intruder("api-moved").replica_of("api").on("free"), intruder("web-back").replica_of("web")]);
+    scene.load([intruder("later")]);
+    let run = program().flags(REMEMBER).complete();
+    assert_eq!(scene.live(), ["api-moved", "web-back"]);
+    assert_eq!(run.times_logged(&["did not help"]), 1);
+    assert!(run.logged(&["Cycle finished", "backed_off:1", "since_previous_start"]));
+
+    program().complete();
+    assert_eq!(scene.live(), ["api-moved"], "only the state held it back");
+}
+
+#[test]
 fn state_that_cannot_be_understood_is_reported_and_left_alone() {
     for content in [r#"{"version": 1, "#, r#"{"version": 99}"#] {
         let scene = Scene::with(["intruder"]);
@@ -96,17 +115,13 @@ fn each_component_writes_under_its_own_field_manager() {
         let scene = Scene::with(["intruder"]);
         let api = &scene.plane.api;
         let mut run = candidate(scene.reseat()).flags(REMEMBER).flags(flags).start();
-        run.until("an Event and the state", |_| {
-            !scene.events().is_empty() && api.try_call("GET", LEDGER, None).is_ok()
-        });
+        // The ConfigMap is created empty, and then has no fields to manage.
+        let has_state = || api.try_call("GET", LEDGER, None).is_ok_and(|ledger| ledger["data"].is_object());
+        run.until("an Event and the state", |_| !scene.events().is_empty() && has_state());
 
         assert_eq!(managers(&scene.events()[0]), [format!("{prefix}-events")]);
         assert_eq!(managers(&api.get(LEASE)), [format!("{prefix}-lease")]);
-        let ledger = api.get(LEDGER);
-        let mut writers = managers(&ledger);
-        // A create and an apply each leave an entry.
-        writers.dedup();
-        assert_eq!(writers, [format!("{prefix}-state")]);
+        assert_eq!(managers(&api.get(LEDGER)), [format!("{prefix}-state")]);
         // An eviction's manager is stored nowhere.
         let eviction = &scene.proxy.evictions()[0];
         let manager = eviction.parameter("fieldManager").unwrap_or_default();
