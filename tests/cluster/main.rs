@@ -4,10 +4,18 @@
 mod lab;
 
 mod cadence;
+mod client;
+mod configuration;
 mod differential;
 mod election;
+mod encodings;
 mod evictions;
 mod faults;
 mod generator;
+mod preview;
 mod scene;
+mod second_thoughts;
 mod state;
+mod telemetry;
+mod traces;
+mod usage;

@@ -1,0 +1,134 @@
+# Objects that set every field in src/wire/types.rs. What must not reach a snapshot says "private".
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: full
+    namespace: shop
+    uid: pod-uid
+    generation: 3
+    creationTimestamp: "2025-01-01T00:00:00Z"
+    deletionTimestamp: "2025-01-02T00:00:00Z"
+    labels: {app: full}
+    annotations: {descheduler.alpha.kubernetes.io/evict: "", example.com/note: private}
+    ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: full, uid: owner-uid, controller: true}]
+  spec:
+    nodeName: full
+    schedulerName: second
+    priority: -7
+    terminationGracePeriodSeconds: 0
+    nodeSelector: {disk: fast}
+    overhead: {cpu: 10m}
+    resources: {limits: {cpu: "4"}, requests: {cpu: 1500m}}
+    schedulingGates: [{name: example.com/gate}]
+    resourceClaims: [{name: gpu, resourceClaimName: private}]
+    tolerations: [{key: maintenance, operator: Equal, value: soon, effect: NoSchedule}]
+    volumes:
+      - {name: host, hostPath: {path: /private}}
+      - {name: scratch, emptyDir: {}}
+      - {name: data, persistentVolumeClaim: {claimName: data}}
+      - {name: key, secret: {secretName: private}}
+    initContainers:
+      - {name: sidecar, image: "example.com/sidecar:1", restartPolicy: Always, command: [private]}
+    containers:
+      - name: app
+        image: example.com/app:1
+        command: [private]
+        args: [private]
+        env: [{name: PASSWORD, value: private}]
+        ports: [{hostPort: 8080, containerPort: 80, protocol: UDP, hostIP: 127.0.0.1}]
+        resources: {limits: {memory: 1Gi}, requests: {memory: 129e6, example.com/gpu: "1"}}
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+            - matchExpressions: [{key: disk, operator: In, values: [fast, ""]}]
+              matchFields: [{key: metadata.name, operator: NotIn, values: [other]}]
+        preferredDuringSchedulingIgnoredDuringExecution:
+          - {weight: 5, preference: {matchExpressions: [{key: cheap, operator: Exists}]}}
+      podAffinity:
+        # An empty selector matches everything, and an absent one nothing.
+        requiredDuringSchedulingIgnoredDuringExecution:
+          - {topologyKey: zone, labelSelector: {}, namespaces: [shop], namespaceSelector: {}}
+          - {topologyKey: rack}
+      podAntiAffinity:
+        preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 9
+            podAffinityTerm:
+              topologyKey: zone
+              labelSelector: {matchExpressions: [{key: app, operator: DoesNotExist}]}
+    topologySpreadConstraints:
+      - maxSkew: 2
+        topologyKey: zone
+        whenUnsatisfiable: DoNotSchedule
+        labelSelector: {matchLabels: {app: full}}
+        minDomains: 3
+        nodeAffinityPolicy: Ignore
+        nodeTaintsPolicy: Honor
+        matchLabelKeys: [revision]
+  status:
+    phase: Running
+    reason: Evicted
+    message: private
+    qosClass: Burstable
+    startTime: "2025-01-01T00:00:01Z"
+    nominatedNodeName: other
+    conditions:
+      - {type: Ready, status: "False", reason: Slow, message: private, lastTransitionTime: "2025-01-01T00:00:02Z"}
+      - {type: Initialized, status: "True"}
+    containerStatuses:
+      - name: app
+        restartCount: 4
+        state: {waiting: {reason: CrashLoopBackOff, message: private}}
+        allocatedResources: {memory: 64Mi}
+        resources: {requests: {memory: 32Mi}}
+    initContainerStatuses:
+      - {name: sidecar, state: {terminated: {exitCode: -1, reason: Error, message: private}}}
+    ephemeralContainerStatuses:
+      - {name: debug, state: {running: {}}}
+- apiVersion: v1
+  kind: Node
+  metadata: {name: full, labels: {disk: fast}, annotations: {example.com/note: private}}
+  spec:
+    unschedulable: true
+    providerID: private
+    taints: [{key: maintenance, value: soon, effect: NoSchedule}]
+  status:
+    capacity: {cpu: "8"}
+    allocatable: {cpu: 7500m}
+    conditions: [{type: Ready, status: "True", message: private}]
+    nodeInfo: {kubeletVersion: v1.34.0, machineID: private}
+    images: [{names: ["example.com/app:1"], sizeBytes: 5000000000}]
+- apiVersion: policy/v1
+  kind: PodDisruptionBudget
+  metadata: {name: full, namespace: shop, generation: 2}
+  spec: {selector: {}, unhealthyPodEvictionPolicy: AlwaysAllow}
+  status: {observedGeneration: 2, disruptionsAllowed: 1, currentHealthy: 4, desiredHealthy: 3}
+- apiVersion: v1
+  kind: PersistentVolumeClaim
+  metadata: {name: data, namespace: shop}
+  spec: {accessModes: [ReadWriteOnce], volumeName: data, storageClassName: fast}
+- apiVersion: v1
+  kind: PersistentVolume
+  metadata: {name: data}
+  spec:
+    csi: {driver: example.com, volumeHandle: private}
+    nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [a]}]}]}}
+- apiVersion: v1
+  kind: Service
+  metadata: {name: full, namespace: shop}
+  spec: {clusterIP: None, selector: {app: full}}
+- apiVersion: apps/v1
+  kind: ReplicaSet
+  metadata: {name: full, namespace: shop}
+  spec:
+    replicas: 0
+    selector: {matchLabels: {app: full}}
+    template: {spec: {containers: [{name: app, command: [private]}]}}
+- apiVersion: apps/v1
+  kind: StatefulSet
+  metadata: {name: db, namespace: shop}
+  spec: {replicas: 3, selector: {matchLabels: {app: db}}}
+- apiVersion: v1
+  kind: ReplicationController
+  metadata: {name: old, namespace: shop}
+  spec: {replicas: 2, selector: {app: old}}
