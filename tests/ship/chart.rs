@@ -116,33 +116,38 @@ fn legacy_strategies_get_a_note_and_the_default_profile_runs() {
 }
 
 #[test]
-fn a_dry_run_has_no_right_to_evict_and_needs_none() {
+fn a_dry_run_has_no_right_to_write_and_needs_none() {
     let shop = Shop::open();
-    let release = Release::install(&shop, &json!({"cmdOptions": {"dry-run": true}, "state": {"enabled": false}}));
-    assert_eq!(beyond_watching(&release), [""; 0]);
+    let values = json!({"kind": "Deployment", "leaderElection": {"enabled": true}, "cmdOptions": {"dry-run": true}});
+    let release = Release::install(&shop, &values);
+    assert_eq!(beyond_watching(&release), [format!("get configmaps/{0}-state in {0}", release.name)]);
 
-    let run = release.program().complete();
+    let mut run = release.program().start();
+    run.until("a cycle", |run| run.cycles() > 0);
+    run.signal("TERM");
+    assert!(run.wait().success());
     assert_eq!(run.evicted(), INTRUDERS);
     assert_eq!(shop.live().len(), INTRUDERS.len() + OTHERS.len());
-    shop.assert_permitted(&run.log());
+    let log = run.log();
+    let rest: Vec<_> = log.lines().filter(|line| !line.contains("--leader-elect has no effect")).collect();
+    shop.assert_permitted(&rest.join("\n"));
 }
 
 #[test]
 fn the_role_allows_just_the_reads_that_the_program_makes() {
     let plain = policy_with(json!({}));
-    let mut budgeted = plain.clone();
-    budgeted["workloadBudget"] = json!({"maxUnavailable": 1});
+    let budgeted = |budget| json!({"profiles": plain["profiles"], "workloadBudget": budget});
     let classes = json!({"PodsWithPVC": {"protectedStorageClasses": [{"name": "local"}]}});
     let guarded = policy_with(json!({
         "priorityThreshold": {"name": "system-cluster-critical"},
         "podProtections": {"extraEnabled": ["PodsWithPVC"], "config": classes},
     }));
     let cases = [
-        ("off", plain.clone(), vec![]),
-        ("on", plain, [&VOLUMES[..], &WORKLOADS, &["services"]].concat()),
+        ("off", budgeted(json!({"cooldown": "1m"})), vec![]),
+        ("on", plain.clone(), [&VOLUMES[..], &WORKLOADS, &["services"]].concat()),
         ("off", json!({}), VOLUMES.into()),
         ("off", policy_with(json!({"nodeFit": true})), VOLUMES.into()),
-        ("off", budgeted, WORKLOADS.into()),
+        ("off", budgeted(json!({"maxUnavailable": 1})), WORKLOADS.into()),
         ("off", guarded, vec!["persistentvolumeclaims", "priorityclasses"]),
     ];
     for (prediction, policy, extra) in cases {

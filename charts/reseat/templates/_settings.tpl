@@ -95,7 +95,7 @@ roles and the probes all read this, so they cannot disagree.
 {{- if ne (get $flags "prediction") "off" }}
   {{- $reads = concat $reads (list "claims" "volumes" "services" "workloads") }}
 {{- end }}
-{{- if hasKey $policy "workloadBudget" }}{{ $reads = append $reads "workloads" }}{{ end }}
+{{- if not (kindIs "invalid" ($policy.workloadBudget).maxUnavailable) }}{{ $reads = append $reads "workloads" }}{{ end }}
 {{- if ($policy.metricsCollector).enabled }}{{ $reads = append $reads "metrics" }}{{ end }}
 
 {{- range $policy.metricsProviders }}

@@ -23,6 +23,7 @@ rules:
 {{- if (.Values.rbac).create }}
 {{- $flags := include "reseat.flags" . | fromJson }}
 {{- $needs := include "reseat.needs" . | fromJson }}
+{{- $writes := not (get $flags "dry-run" | include "reseat.isTrue") }}
 {{ include "reseat.role" (dict "root" . "clusterWide" true) }}
   - apiGroups: [""]
     resources:
@@ -63,7 +64,7 @@ rules:
     resources: [pods]
     verbs: [get]
   {{- end }}
-  {{- if not (get $flags "dry-run" | include "reseat.isTrue") }}
+  {{- if $writes }}
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
@@ -77,10 +78,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{ base . | quote }}]
-    verbs: [get, patch]
+    verbs: [get{{ if $writes }}, patch{{ end }}]
 {{- end }}
 
-{{- if get $flags "leader-elect" | include "reseat.isTrue" }}
+{{- if and $writes (get $flags "leader-elect" | include "reseat.isTrue") }}
 {{ include "reseat.role" (dict "root" . "suffix" "-lease" "namespace" (dig "leader-elect-resource-namespace" "kube-system" $flags)) }}
   {{- /* RBAC cannot narrow a create to one name. */}}
   - apiGroups: [coordination.k8s.io]
