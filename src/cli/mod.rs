@@ -145,9 +145,9 @@ impl Descheduler {
     }
 }
 
-/// Runs `work` on a runtime of its own. Two workers let the lease be renewed while a list is decoded.
+/// Runs `work` on a runtime of its own. With one worker, a connection and its reader wake no other thread.
 fn block_on<T>(work: impl AsyncFnOnce() -> Result<T>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let result = runtime.block_on(work());
     runtime.shutdown_background();
     result

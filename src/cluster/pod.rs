@@ -165,6 +165,9 @@ pub(crate) struct Template {
     pub scheduler: Text,
     /// What the spec asks for, and so what a replacement will.
     pub asked: Demand,
+    /// The cpu and memory by which NodeResourcesFit scores nodes for it. It leaves pod-level
+    /// requests out of that, though not out of a node's load.
+    pub scored_as: [i64; 2],
     /// What the pod holds while a resize is under way.
     pub resizing: Option<Box<Demand>>,
     /// The resources that some container has a request for, even one of zero.

@@ -125,7 +125,17 @@ impl<'a> Cycle<'a> {
         }
         let lands = outcome.is_evicted().then(|| self.account(pod, budget, &forecast)).flatten();
         let (reason, answer, chance) = (&reason, Some(&answer), forecast.chance);
-        self.report(&Decision { pod, step, reason, outcome, answer, on_trial, lands, chance })
+        self.report(&Decision {
+            pod,
+            step,
+            reason,
+            outcome,
+            answer,
+            on_trial,
+            is_move: self.goals[self.step].is_some(),
+            lands,
+            chance,
+        })
     }
 
     /// Records that the strategy picked a pod but holds it back itself. A protection that would
@@ -140,6 +150,7 @@ impl<'a> Cycle<'a> {
             outcome,
             answer: None,
             on_trial,
+            is_move: self.goals[self.step].is_some(),
             lands: None,
             chance: None,
         })

@@ -90,6 +90,8 @@ pub(crate) struct Decision<'d> {
     pub answer: Option<&'d Answer>,
     /// The profile is on trial, so nothing was sent.
     pub on_trial: bool,
+    /// The strategy has a goal, so it means to move the pod and not just to restart it.
+    pub is_move: bool,
     /// Where the replacement is expected.
     pub lands: Option<NodeRef<'d>>,
     /// The chance that the move helps, where that was predicted.

@@ -154,7 +154,7 @@ impl Cycle<'_> {
         let mut broken = Vec::new();
         for (at, step) in self.rules.steps.iter().enumerate() {
             self.step = at;
-            let goal = if self.prediction { guarded(|| step.strategy.goal(self)) } else { Ok(None) };
+            let goal = guarded(|| step.strategy.goal(self));
             broken.push(goal.as_ref().err().cloned());
             self.goals.push(goal.ok().flatten());
         }

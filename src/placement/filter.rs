@@ -68,7 +68,8 @@ pub(crate) struct Fit<'v, 'a> {
     pub(super) profile: &'a Profile,
     loads: &'v [Demand],
     own_load: Option<(NodeRef<'a>, Cow<'v, Demand>)>,
-    tolerates_cordon: bool,
+    /// Ready, and not cordoned against this pod.
+    open: Rc<NodeSet>,
     tolerating: Rc<NodeSet>,
     admitting: NodeSet,
     volumes: Vec<&'a Volume>,
@@ -93,7 +94,7 @@ impl<'v, 'a> Fit<'v, 'a> {
             profile,
             loads: view.loads(moment),
             own_load: view.load_left_by(pod, moment),
-            tolerates_cordon: !profile.filters(Plugin::NodeUnschedulable) || cordon.is_tolerated(&template.tolerations),
+            open: index.open(!profile.filters(Plugin::NodeUnschedulable) || cordon.is_tolerated(&template.tolerations)),
             tolerating: Rc::clone(&index.all_nodes),
             admitting: NodeSet::clone(&index.all_nodes),
             volumes: Vec::new(),
@@ -191,11 +192,8 @@ impl<'v, 'a> Fit<'v, 'a> {
 
     #[inline]
     pub fn refusal(&self, node: NodeRef<'_>) -> Option<Refusal<'a>> {
-        if !node.ready {
-            return Some(Refusal::NotReady);
-        }
-        if node.cordoned && !self.tolerates_cordon {
-            return Some(Refusal::Cordoned);
+        if !self.open.contains(node) {
+            return Some(if node.ready { Refusal::Cordoned } else { Refusal::NotReady });
         }
         if !self.tolerating.contains(node) {
             return Some(Refusal::Taints);
@@ -203,9 +201,34 @@ impl<'v, 'a> Fit<'v, 'a> {
         if !self.admitting.contains(node) {
             return Some(Refusal::NodeAffinity);
         }
-        if let Some(resource) = self.shortage(node) {
+        if let Some(resource) = self.shortage(node, self.load(node)) {
             return Some(Refusal::Insufficient(resource));
         }
+        self.conflict(node)
+    }
+
+    /// The nodes that pass, in the scheduler's order, each with its resource scores.
+    pub(super) fn feasible(&self) -> (Vec<NodeRef<'a>>, Vec<i64>) {
+        let (suitable, order) = (self.open.and(&self.tolerating).and(&self.admitting), self.view.index.order());
+        let (rooms, own_room) = self.rooms();
+        let may_conflict =
+            self.volumes.len() + self.exclusions.len() + self.ceilings.len() + self.requirements.len() > 0;
+        let mut found = (Vec::with_capacity(order.len()), Vec::with_capacity(order.len()));
+        for node in order.iter().copied().filter(|node| suitable.contains(*node)) {
+            let room = if Some(node) == self.pod.node() { own_room } else { rooms[node.index()] };
+            if let Some(score) = room
+                && !(may_conflict && self.conflict(node).is_some())
+            {
+                found.0.push(node);
+                found.1.push(score.into());
+            }
+        }
+        found
+    }
+
+    /// The filters on volumes and on other pods.
+    #[inline]
+    fn conflict(&self, node: NodeRef<'_>) -> Option<Refusal<'a>> {
         if !self.volumes.iter().all(|volume| volume.reaches(&node)) {
             return Some(Refusal::Volume);
         }
@@ -221,9 +244,8 @@ impl<'v, 'a> Fit<'v, 'a> {
     }
 
     #[inline]
-    fn shortage(&self, node: NodeRef<'_>) -> Option<&'a str> {
-        let (asked, used, room) =
-            (&self.pod.get().template.asked.requests, &self.load(node).requests, &node.allocatable);
+    pub(super) fn shortage(&self, node: NodeRef<'_>, load: &Demand) -> Option<&'a str> {
+        let (asked, used, room) = (&self.pod.get().template.asked.requests, &load.requests, &node.allocatable);
         let short = |asked: i64, used: i64, room: i64| asked > 0 && asked > room.saturating_sub(used);
         if !self.profile.filters(Plugin::NodeResourcesFit) {
             None

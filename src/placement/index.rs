@@ -64,6 +64,7 @@ pub(crate) struct Index<'a> {
     sets: RefCell<HashSet<Rc<NodeSet>>>,
     tolerating: Memo<*const [Toleration], Rc<NodeSet>>,
     admitting: Memo<*const NodeRules, Rc<NodeSet>>,
+    open: Memo<bool, Rc<NodeSet>>,
     having: Memo<&'a str, Rc<NodeSet>>,
     topologies: Memo<&'a str, Rc<Topology>>,
     domains: Memo<(*const Topology, *const NodeSet), Rc<[usize]>>,
@@ -85,6 +86,7 @@ impl<'a> Index<'a> {
             all_nodes,
             tolerating: Memo::default(),
             admitting: Memo::default(),
+            open: Memo::default(),
             having: Memo::default(),
             topologies: Memo::default(),
             domains: Memo::default(),
@@ -96,6 +98,13 @@ impl<'a> Index<'a> {
 
     pub fn share(&self, nodes: NodeSet) -> Rc<NodeSet> {
         unique(&self.sets, Rc::new(nodes))
+    }
+
+    /// The ready nodes, with or without the cordoned ones.
+    pub fn open(&self, cordoned_too: bool) -> Rc<NodeSet> {
+        self.open.get(cordoned_too, || {
+            self.share(NodeSet::of(self.snapshot, |node| node.ready && (cordoned_too || !node.cordoned)))
+        })
     }
 
     /// The nodes whose NoSchedule and NoExecute taints the pod tolerates.

@@ -7,6 +7,7 @@ mod node_set;
 mod odds;
 mod profile;
 mod resource_scores;
+mod room;
 mod score;
 #[cfg(test)]
 mod tests;

@@ -71,12 +71,11 @@ pub(crate) fn survey<'a>(view: &View<'a>, pod: PodRef<'a>) -> Vec<(NodeRef<'a>, 
 /// all nodes are left out of the sum. An unknown scheduler gives every node the same.
 fn ranking<'a>(fit: &Fit<'_, 'a>) -> (Vec<NodeRef<'a>>, Vec<i64>) {
     let index = &fit.view.index;
-    let mut nodes = Vec::with_capacity(index.order().len());
-    nodes.extend(index.order().iter().filter(|node| fit.admits(**node)));
-    let scores = match index.scheduler.knows(&fit.pod) {
-        true => fit.scores(&nodes, fit.profile.sample_size(index.order().len())),
-        false => vec![0; nodes.len()],
-    };
+    let (nodes, mut scores) = fit.feasible();
+    match index.scheduler.knows(&fit.pod) {
+        true => fit.add_scores(&nodes, &mut scores, fit.profile.sample_size(index.order().len())),
+        false => scores.fill(0),
+    }
     (nodes, scores)
 }
 

@@ -1,7 +1,7 @@
 //! The two scores that depend on a node's requests. Both run from 0 to 100.
 
 use super::{Allocation, Plugin, Profile};
-use crate::cluster::{Demand, Resources};
+use crate::cluster::{Demand, Resources, Template};
 
 /// From this minor version on, balance is scored by how much the pod improves it.
 const RELATIVE_BALANCE_SINCE: u32 = 36;
@@ -45,7 +45,7 @@ impl<'a> Resource<'a> {
 
 pub(super) struct ResourceScores<'a> {
     profile: &'a Profile,
-    asked: &'a Demand,
+    asked: Demand,
     scored: Vec<(Resource<'a>, i64)>,
     /// Empty for a pod that asks for none of them, which the scheduler does not score.
     balanced: Vec<Resource<'a>>,
@@ -53,14 +53,17 @@ pub(super) struct ResourceScores<'a> {
 }
 
 impl<'a> ResourceScores<'a> {
-    pub fn new(profile: &'a Profile, asked: &'a Demand, minor: Option<u32>) -> Self {
+    pub fn new(profile: &'a Profile, template: &Template, minor: Option<u32>) -> Self {
+        let [scored_cpu, scored_memory] = template.scored_as;
+        let asked = Demand { scored_cpu, scored_memory, ..template.asked.clone() };
         let weighed = |name: &'a String| Resource::weighed(name, &asked.requests);
         let mut balanced: Vec<_> = profile.balanced_resources.iter().filter_map(weighed).collect();
         if balanced.iter().all(|resource| resource.of(&asked.requests) == 0) {
             balanced.clear();
         }
         let scored = profile.scored_resources.iter().filter_map(|(name, weight)| Some((weighed(name)?, *weight)));
-        Self { profile, asked, scored: scored.collect(), balanced, relative: minor >= Some(RELATIVE_BALANCE_SINCE) }
+        let scored = scored.collect();
+        Self { profile, asked, scored, balanced, relative: minor >= Some(RELATIVE_BALANCE_SINCE) }
     }
 
     /// Both scores, weighted.
@@ -84,7 +87,7 @@ impl<'a> ResourceScores<'a> {
             if room == 0 {
                 continue;
             }
-            let used = resource.scored(load).saturating_add(resource.scored(self.asked)).clamp(0, room);
+            let used = resource.scored(load).saturating_add(resource.scored(&self.asked)).clamp(0, room);
             let score = match &self.profile.allocation {
                 Allocation::Least => (room - used) * 100 / room,
                 Allocation::Most => used * 100 / room,

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Fit, Plugin, filter::constraints, groups::Force, resource_scores::ResourceScores};
+use super::{Fit, Plugin, filter::constraints, groups::Force};
 use crate::cluster::{NodeRef, Spread, image_id};
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -23,11 +23,9 @@ static BUILT_IN_SPREAD: LazyLock<[Spread; 2]> = LazyLock::new(|| {
 type Scores = Option<Vec<i64>>;
 
 impl<'a> Fit<'_, 'a> {
-    /// The total of each of the feasible nodes, of which the scheduler compares `compared` at a time.
-    pub(super) fn scores(&self, nodes: &[NodeRef<'a>], compared: usize) -> Vec<i64> {
-        let resources = ResourceScores::new(self.profile, &self.pod.template.asked, self.view.index.snapshot.minor);
-        let mut totals: Vec<_> =
-            nodes.iter().map(|node| resources.total(self.load(*node), &node.allocatable)).collect();
+    /// Adds the scores that depend on which nodes are feasible, of which the scheduler compares
+    /// `compared` at a time.
+    pub(super) fn add_scores(&self, nodes: &[NodeRef<'a>], totals: &mut [i64], compared: usize) {
         let mut add = |plugin, score: &dyn Fn() -> Scores| {
             let weight = self.profile.weight(plugin);
             if let Some(scores) = (weight != 0).then(score).flatten() {
@@ -39,7 +37,6 @@ impl<'a> Fit<'_, 'a> {
         add(Plugin::InterPodAffinity, &|| self.pod_affinity_scores(nodes));
         add(Plugin::PodTopologySpread, &|| self.spread_scores(nodes, compared));
         add(Plugin::ImageLocality, &|| self.image_scores(nodes));
-        totals
     }
 
     /// Fewer untolerated PreferNoSchedule taints are better.
@@ -117,11 +114,13 @@ impl<'a> Fit<'_, 'a> {
                 *cost += f64::from(counts.at(*node).unwrap_or(0)) * weight + f64::from(spread.max_skew - 1);
             }
         }
-        let costs = nodes.iter().zip(costs).map(|(node, cost)| keyed.contains(*node).then_some((cost + 0.5) as i64));
-        let costs: Vec<_> = costs.collect();
-        let (lowest, highest) = (*costs.iter().flatten().min()?, *costs.iter().flatten().max()?);
-        let score = |cost: i64| if highest == 0 { 100 } else { 100 * (highest + lowest - cost) / highest };
-        Some(costs.into_iter().map(|cost| cost.map_or(0, score)).collect())
+        let rounded =
+            || nodes.iter().zip(&costs).map(|(node, cost)| keyed.contains(*node).then_some((cost + 0.5) as i64));
+        let (lowest, highest) =
+            rounded().flatten().fold((i64::MAX, 0), |(low, high), cost| (low.min(cost), high.max(cost)));
+        // Most nodes hold none of the pods, so the division is seldom needed.
+        let score = |cost: i64| if cost == lowest { 100 } else { 100 * (highest + lowest - cost) / highest };
+        Some(rounded().map(|cost| cost.map_or(0, score)).collect())
     }
 
     /// Each image that the node has counts its size times the share of nodes that have it. The sum

@@ -8,7 +8,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{Group, Index, NodeSet, Topology};
+use super::{Group, Index, NodeSet, Topology, room::Rooms};
 use crate::cluster::{Demand, Millis, NodeRef, PodRef};
 
 /// A pod that outstays its grace period by this much may never go.
@@ -24,7 +24,7 @@ enum Stay {
 }
 
 /// Which pods count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Moment {
     /// Leaving pods are still there, the one being placed included.
     Now,
@@ -117,6 +117,7 @@ pub(crate) struct View<'a> {
     landings: HashMap<u32, Landing<'a>>,
     arrivals: HashMap<u32, Vec<PodRef<'a>>>,
     tallies: RefCell<Tallies>,
+    pub(super) rooms: RefCell<Rooms>,
     has_leaving: bool,
     has_coming: bool,
 }
@@ -144,6 +145,7 @@ impl<'a> View<'a> {
             landings: HashMap::default(),
             arrivals: HashMap::default(),
             tallies: RefCell::default(),
+            rooms: RefCell::default(),
             has_leaving: !leaving.is_empty(),
             has_coming: false,
         }
@@ -177,6 +179,7 @@ impl<'a> View<'a> {
             self.loads[Moment::Later as usize][node.index()].subtract(pod.template.held());
             self.count(pod, node, Stay::Lasting, -1);
             self.count(pod, node, Stay::Leaving, 1);
+            self.rooms.get_mut().touch(node);
             self.has_leaving = true;
         }
         self.evicted[pod.id as usize] = true;
@@ -188,6 +191,7 @@ impl<'a> View<'a> {
             self.loads[moment as usize][landing.node.index()].add(&pod.template.asked);
         }
         self.count(pod, landing.node, landing.stay(), 1);
+        self.rooms.get_mut().touch(landing.node);
         self.landings.insert(pod.id, landing);
         self.arrivals.entry(landing.node.id).or_default().push(pod);
         self.has_coming |= landing.delayed;

@@ -90,9 +90,9 @@ impl Converter {
 
     fn template(&mut self, pod: &wire::Pod, mut flaw: Option<String>) -> Template {
         let wire::Pod { metadata, spec, status } = pod;
-        let asked = demand(pod, false, &mut flaw);
+        let (asked, scored_as) = demand(pod, false, &mut flaw);
         let reported = status.container_statuses.iter().any(|status| status.resources.is_some());
-        let held = reported.then(|| demand(pod, true, &mut flaw)).filter(|held| *held != asked);
+        let held = reported.then(|| demand(pod, true, &mut flaw).0).filter(|held| *held != asked);
         let mut understood = |problem: String| flaw = Some(problem);
         let node_rules = self.node_rules(&spec.node_selector, &spec.affinity.node_affinity).map_err(&mut understood);
         let pod_rules = self.pod_rules(pod).map_err(&mut understood);
@@ -123,6 +123,7 @@ impl Converter {
                 &spec.scheduler_name
             }),
             asked,
+            scored_as,
             resizing: held.map(Box::new),
             named_resources: named.into_iter().map(|name| self.shared.text(name)).collect(),
             images,

@@ -19,10 +19,31 @@ pub(super) fn resources(amounts: &Amounts, flaw: &mut Option<String>) -> Resourc
     resources
 }
 
-/// The larger of the containers with the sidecars and the peak of the init phase, unless the pod
-/// sets requests of its own; plus overhead. With `resized`, a container that is being resized
-/// holds the larger of what it asks for and what it has.
-pub(super) fn demand(pod: &Pod, resized: bool, flaw: &mut Option<String>) -> Demand {
+/// The containers' needs unless the pod sets requests of its own, plus overhead; and the pod's
+/// [`scored_as`](crate::cluster::Template::scored_as). With `resized`, a container that is being
+/// resized holds the larger of what it asks for and what it has.
+pub(super) fn demand(pod: &Pod, resized: bool, flaw: &mut Option<String>) -> (Demand, [i64; 2]) {
+    let (spec, mut total, overhead) = (&pod.spec, containers(pod, resized, flaw), resources(&pod.spec.overhead, flaw));
+    let scored_as =
+        [total.scored_cpu.saturating_add(overhead.cpu), total.scored_memory.saturating_add(overhead.memory)];
+    let own = resources(&spec.resources.requests, flaw);
+    let pod_level = |name: &&String| *name == "cpu" || *name == "memory" || name.starts_with("hugepages-");
+    for name in spec.resources.requests.keys().filter(pod_level) {
+        *total.requests.slot(name) = own.get(name);
+    }
+    if !spec.resources.requests.is_empty() {
+        // With requests of its own, a pod is only assumed to need what it does not ask for at all.
+        let asked_or = |asked: i64, assumed: i64| if asked > 0 { asked } else { assumed };
+        total.scored_cpu = asked_or(total.requests.cpu, total.scored_cpu);
+        total.scored_memory = asked_or(total.requests.memory, total.scored_memory);
+    }
+    total.add(&Demand { scored_cpu: overhead.cpu, scored_memory: overhead.memory, requests: overhead });
+    total.requests.pods = 1;
+    (total, scored_as)
+}
+
+/// The larger of the containers with the sidecars, and the peak of the init phase.
+fn containers(pod: &Pod, resized: bool, flaw: &mut Option<String>) -> Demand {
     let (spec, status) = (&pod.spec, &pod.status);
     let infeasible = status.conditions.iter().any(|c| c.r#type == "PodResizePending" && c.reason == "Infeasible");
     let mut one = |container: &Container, statuses: &[ContainerStatus]| {
@@ -49,21 +70,6 @@ pub(super) fn demand(pod: &Pod, resized: bool, flaw: &mut Option<String>) -> Dem
         total.add(&one(container, &status.container_statuses));
     }
     total.raise_to(&peak);
-
-    let own = resources(&spec.resources.requests, flaw);
-    let pod_level = |name: &&String| *name == "cpu" || *name == "memory" || name.starts_with("hugepages-");
-    for name in spec.resources.requests.keys().filter(pod_level) {
-        *total.requests.slot(name) = own.get(name);
-    }
-    if !spec.resources.requests.is_empty() {
-        // With requests of its own, a pod is only assumed to need what it does not ask for at all.
-        let asked_or = |asked: i64, assumed: i64| if asked > 0 { asked } else { assumed };
-        total.scored_cpu = asked_or(total.requests.cpu, total.scored_cpu);
-        total.scored_memory = asked_or(total.requests.memory, total.scored_memory);
-    }
-    let overhead = resources(&spec.overhead, flaw);
-    total.add(&Demand { scored_cpu: overhead.cpu, scored_memory: overhead.memory, requests: overhead });
-    total.requests.pods = 1;
     total
 }
 

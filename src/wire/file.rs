@@ -230,20 +230,14 @@ fn read_yaml(text: impl BufRead, each: Each<'_>) -> Result<usize> {
 }
 
 /// Returns how many lists there were.
-fn read_json(mut text: BufReader<impl Read>, each: Each<'_>) -> Result<usize> {
-    let mut lists = 0;
-    loop {
-        let blank = text.fill_buf()?.iter().take_while(|byte| byte.is_ascii_whitespace()).count();
-        text.consume(blank);
-        match text.fill_buf()?.first() {
-            None => return Ok(lists),
-            Some(byte) if byte.is_ascii_whitespace() => continue,
-            Some(_) => {}
-        }
-        match json::document(&mut text, each) {
+fn read_json(text: BufReader<impl Read>, each: Each<'_>) -> Result<usize> {
+    let (mut documents, mut lists) = (json::Documents::new(text), 0);
+    while !documents.is_done()? {
+        match documents.read(each) {
             Ok(keys) => lists += usize::from(keys.map_or(Ok(true), |keys| finish(keys, each))?),
             Err(error) if error.is_eof() => bail!("it is cut short: {error}"),
             Err(error) => return Err(error.into()),
         }
     }
+    Ok(lists)
 }

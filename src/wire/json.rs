@@ -4,24 +4,35 @@ use std::io::{BufReader, Read};
 
 use anyhow::{Context, Result};
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::{Deserializer, Map, Value, de::IoRead, value::RawValue};
 
 use super::types::ListMeta;
 
 /// Takes an item, and the keys of its list that came before it.
 pub(super) type Each<'e> = &'e mut dyn FnMut(&[u8], &Map<String, Value>) -> Result<()>;
 
-/// The keys of the next document, or `None` if it is a bare array.
-pub(super) fn document(
-    text: &mut BufReader<impl Read>,
-    each: Each<'_>,
-) -> serde_json::Result<Option<Map<String, Value>>> {
-    Document { each, keys: Map::new() }.deserialize(&mut serde_json::Deserializer::from_reader(text))
+/// Reads documents one after the other.
+pub(super) struct Documents<R: Read>(Deserializer<IoRead<BufReader<R>>>);
+
+impl<R: Read> Documents<R> {
+    /// serde_json reads a byte at a time, which is fast only from a `BufReader` that it owns.
+    pub fn new(text: BufReader<R>) -> Self {
+        Self(Deserializer::from_reader(text))
+    }
+
+    pub fn is_done(&mut self) -> serde_json::Result<bool> {
+        self.0.end().map(|()| true).or_else(|error| if error.is_io() { Err(error) } else { Ok(false) })
+    }
+
+    /// The keys of the next document, or `None` if it is a bare array.
+    pub fn read(&mut self, each: Each<'_>) -> serde_json::Result<Option<Map<String, Value>>> {
+        Document { each, keys: Map::new() }.deserialize(&mut self.0)
+    }
 }
 
 /// Calls `each` with the bytes of every item of the API server's list. It fails unless the list is whole.
 pub(crate) fn list(body: impl Read, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<ListMeta> {
-    let keys = document(&mut BufReader::with_capacity(1 << 16, body), &mut |item, _| each(item))?;
+    let keys = Documents::new(BufReader::with_capacity(1 << 16, body)).read(&mut |item, _| each(item))?;
     let meta = keys.filter(|keys| keys.contains_key("items")).and_then(|mut keys| keys.remove("metadata"));
     Ok(serde_json::from_value(meta.context("the reply holds no list")?)?)
 }

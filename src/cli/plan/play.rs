@@ -17,8 +17,8 @@ use crate::{
 
 struct Journal<'p> {
     plan: &'p mut Plan,
-    /// The pods that go in this cycle.
-    going: Vec<u32>,
+    /// The pods that go in this cycle, each with whether it is a move.
+    going: Vec<(u32, bool)>,
     kept: Vec<(u32, Keep)>,
 }
 
@@ -42,7 +42,7 @@ impl Observer for Journal<'_> {
         };
         match decision.outcome {
             Outcome::Evicted if !decision.on_trial => {
-                self.going.push(pod.id);
+                self.going.push((pod.id, decision.is_move));
                 self.plan.evictions.push(eviction());
             }
             _ if cycle > 1 => {}
@@ -116,21 +116,20 @@ fn cycle(inputs: &mut Inputs, snapshot: &Snapshot, plan: &mut Plan) -> (Vec<Chan
     if plan.cycles.is_empty() {
         plan.skipped = summary.halt.map(|halt| Kept(Why::Halted(halt)).to_string());
         // A pod is shown once: as going, or else with the first reason for which it stays.
-        let mut shown: HashSet<_> = going.iter().copied().collect();
+        let mut shown: HashSet<_> = going.iter().map(|(pod, _)| *pod).collect();
         plan.kept = kept.into_iter().filter(|(pod, _)| shown.insert(*pod)).map(|(_, keep)| keep).collect();
     }
     let (pods, evictions) =
-        (Vec::from_iter(going.into_iter().map(|id| snapshot.pod(id))), &mut plan.evictions[earlier..]);
+        (Vec::from_iter(going.iter().map(|(id, _)| snapshot.pod(*id))), &mut plan.evictions[earlier..]);
     if !inputs.prediction {
         for (eviction, node) in evictions.iter_mut().zip(inputs.pass(snapshot).landings(&pods)) {
             eviction.lands_on = node.map(|node| node.name().into());
         }
     }
-    let restarts = ["PodLifeTime", "RemovePodsHavingTooManyRestarts", "RemoveFailedPods"];
-    let changes = pods.iter().zip(evictions).map(|(pod, eviction)| Change {
+    let changes = pods.iter().zip(evictions).zip(going).map(|((pod, eviction), (_, is_move))| Change {
         pod: Pod::clone(pod),
         lands_on: eviction.lands_on.as_deref().map(Into::into),
-        is_move: !restarts.contains(&eviction.pick.strategy),
+        is_move,
     });
     (changes.collect(), summary.kept.contains_key(Kept(Why::OutsideWindow).label()))
 }
