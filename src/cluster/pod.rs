@@ -181,8 +181,8 @@ pub(crate) struct Template {
     pub local_storage: bool,
     pub resource_claims: bool,
     pub gated: bool,
-    /// Its grace period is zero.
-    pub vanishes: bool,
+    /// How long it may take to terminate.
+    pub grace: Millis,
     /// Why the pod could not be fully understood. It takes room, and is never evicted.
     pub flaw: Option<Text>,
 }

@@ -5,11 +5,11 @@ use std::{fmt::Display, rc::Rc};
 use foldhash::HashSet;
 
 use super::{
-    Answer, Decision, Evictor, Goal, Halt, Judge, Kept, Ledger, Meter, Mover, Observer, Order, Outcome, Profile,
-    Protection, Rules, Step, Summary, Why,
+    Answer, Decision, Evictor, Goal, Halt, Kept, Ledger, Meter, Observer, Order, Outcome, Profile, Protection, Rules,
+    Step, Summary, Why,
     budgets::Spent,
     ledger::{MINUTE, Migration, Move, mark},
-    predict::{Forecast, Opinion, Panel, Worlds},
+    predict::{Forecast, Worlds},
     workloads::{self, Name, Workloads},
 };
 use crate::{
@@ -211,19 +211,6 @@ impl<'a> Cycle<'a> {
         Ok(())
     }
 
-    /// Whether all the pods could move, one after the other. Limits and budgets only spread the
-    /// work over more cycles, so they are left out.
-    pub(crate) fn rehearse(&self, pods: &[PodRef<'a>]) -> Result<(), (PodRef<'a>, Why)> {
-        pods.iter().try_for_each(|pod| self.screen(*pod).map_err(|why| (*pod, why)))?;
-        let mut worlds = self.progress.worlds.clone();
-        for pod in pods {
-            let forecast =
-                self.seat(*pod).and_then(|node| self.predict(&worlds, *pod, node)).map_err(|why| (*pod, why))?;
-            worlds.evict(*pod, &forecast);
-        }
-        Ok(())
-    }
-
     pub(super) fn current(&self) -> &'a Step {
         &self.rules.steps[self.step]
     }
@@ -275,7 +262,7 @@ impl<'a> Cycle<'a> {
         Ok((node, budget, self.predict(worlds, pod, node)?))
     }
 
-    fn predict(&self, worlds: &Worlds<'a>, pod: PodRef<'a>, node: NodeRef<'a>) -> Result<Forecast<'a>, Why> {
+    pub(super) fn predict(&self, worlds: &Worlds<'a>, pod: PodRef<'a>, node: NodeRef<'a>) -> Result<Forecast<'a>, Why> {
         if !self.prediction || !pod.is_live() {
             return Ok(Forecast::unplaced());
         }
@@ -368,33 +355,5 @@ impl<'a> Cycle<'a> {
         }
         self.observer.decided(decision);
         decision.outcome
-    }
-
-    /// The opinions of the strategies that could evict a pod, but for one.
-    pub(super) fn opinions<'m>(&'m self, mover: &'m Mover<'m, 'a>, except: Option<usize>) -> Vec<Opinion<'m, 'a>> {
-        let pod = mover.pod();
-        let opinion = |(at, step): (usize, &Step)| {
-            let goal = self.goals[at].as_ref().filter(|_| Some(at) != except)?;
-            let Profile { protections, dry_run, .. } = &self.rules.profiles[step.profile];
-            // A profile on trial must not sway the others, and a young pod will grow old.
-            let has_a_say = (!dry_run || except.is_some() && step.profile == self.current().profile)
-                && matches!(
-                    protections.keeping(&pod, self.snapshot, &self.workloads, self.now),
-                    None | Some(Protection::Young)
-                )
-                && protections.selects_namespace(&pod, self.snapshot);
-            Some(Opinion::new(has_a_say.then(|| goal.judge(mover))??, &self.scopes[step.profile].set))
-        };
-        self.rules.steps.iter().enumerate().filter_map(opinion).collect()
-    }
-}
-
-impl<'a> Panel<'a> for Cycle<'a> {
-    fn own<'m>(&'m self, mover: &'m Mover<'m, 'a>) -> Option<Judge<'m, 'a>> {
-        self.goals[self.step].as_ref()?.judge(mover)
-    }
-
-    fn others<'m>(&'m self, mover: &'m Mover<'m, 'a>) -> Vec<Opinion<'m, 'a>> {
-        self.opinions(mover, Some(self.step))
     }
 }

@@ -3,9 +3,13 @@
 use super::{
     Cycle, FollowUp, Mover,
     ledger::{Followed, MINUTE, Migration, mark},
+    opinion::Opinion,
     predict::Forecast,
 };
-use crate::cluster::{Millis, PodRef, annotation};
+use crate::{
+    cluster::{Millis, PodRef, annotation},
+    placement::Outlook,
+};
 
 /// A replacement with no node after this long has stayed Pending.
 const PENDING_AFTER: Millis = 2 * MINUTE;
@@ -85,7 +89,10 @@ impl<'a> Cycle<'a> {
                 (Some(at), _) => (at, FollowUp::CameBack),
                 (None, Some(node)) => {
                     let mover = Mover::new(self.view(), *pod, node);
-                    let unwanted = self.opinions(&mover, None).iter().any(|opinion| opinion.objects(&mover, node));
+                    let onward = || Outlook::new(self.view(), *pod, false);
+                    let would_evict =
+                        |opinion: &Opinion<'_, 'a>| opinion.objects(&mover, node) && opinion.would_act_on(&onward());
+                    let unwanted = self.opinions(&mover, None).iter().any(would_evict);
                     (0, if unwanted { FollowUp::CameBack } else { FollowUp::Helped })
                 }
                 (None, None) if self.now.saturating_sub(oldest.at) >= PENDING_AFTER => (0, FollowUp::Pending),

@@ -1,18 +1,16 @@
-//! Will a move help? Weighs the odds of each landing against the goals of every strategy.
+//! Will a move help? Weighs the odds of each landing, in each way that earlier moves may have gone.
 
-use std::cell::OnceCell;
+use foldhash::HashMap;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
-use foldhash::HashSet;
-use rand::{SeedableRng, rngs::StdRng};
-
-use super::{Judge, Mover, Place, Why};
+use super::{Cycle, Mover, Why};
 use crate::{
     cluster::{NodeRef, PodRef},
-    placement::{Landing, NodeSet, Outlook, View},
+    placement::{Fit, Landing, Outlook, View},
 };
 
 /// A pod goes if its move helps with at least this chance.
-const NEEDED_CHANCE: f64 = 0.9;
+pub(super) const NEEDED_CHANCE: f64 = 0.9;
 
 /// The ways in which the cycle's earlier landings may have turned out.
 ///
@@ -24,6 +22,8 @@ pub(super) struct Worlds<'a> {
     first: View<'a>,
     /// Empty until some landing is in doubt.
     others: Vec<View<'a>>,
+    /// Awaited pods that fit nowhere, those that are alike together.
+    unseated: Vec<Vec<PodRef<'a>>>,
     /// Seeds the next draw, so that the same input gives the same decisions.
     draws: u64,
     /// Evictions have no grace period.
@@ -46,38 +46,9 @@ impl Forecast<'_> {
     }
 }
 
-/// One strategy's opinion of the places for one pod.
-pub(super) struct Opinion<'m, 'a> {
-    judge: Judge<'m, 'a>,
-    /// The nodes that the strategy works on.
-    scope: &'m NodeSet,
-    has_refuge: OnceCell<bool>,
-}
-
-impl<'m, 'a> Opinion<'m, 'a> {
-    pub fn new(judge: Judge<'m, 'a>, scope: &'m NodeSet) -> Self {
-        Self { judge, scope, has_refuge: OnceCell::new() }
-    }
-
-    /// With nowhere better to send the pod, the strategy would leave it even where it is unwanted.
-    pub fn objects(&self, mover: &Mover<'_, 'a>, node: NodeRef<'a>) -> bool {
-        let is_refuge = |other| (self.judge)(other) != Place::Unwanted;
-        self.scope.contains(node) && !is_refuge(node) && *self.has_refuge.get_or_init(|| mover.options().any(is_refuge))
-    }
-}
-
-/// The goals that bear on a move.
-pub(super) trait Panel<'a> {
-    /// That of the strategy which asks for it.
-    fn own<'m>(&'m self, mover: &'m Mover<'m, 'a>) -> Option<Judge<'m, 'a>>;
-
-    /// Those of the others that could evict this pod.
-    fn others<'m>(&'m self, mover: &'m Mover<'m, 'a>) -> Vec<Opinion<'m, 'a>>;
-}
-
 impl<'a> Worlds<'a> {
     pub fn new(first: View<'a>, at_once: bool) -> Self {
-        Self { first, others: Vec::new(), draws: 0, at_once }
+        Self { first, others: Vec::new(), unseated: Vec::new(), draws: 0, at_once }
     }
 
     pub fn view(&self) -> &View<'a> {
@@ -88,26 +59,32 @@ impl<'a> Worlds<'a> {
         std::iter::once(&self.first).chain(&self.others)
     }
 
+    fn all_mut(&mut self) -> impl Iterator<Item = &mut View<'a>> {
+        std::iter::once(&mut self.first).chain(&mut self.others)
+    }
+
     /// Where the pod would land, whether or not that helps.
     pub fn forecast(&self, pod: PodRef<'a>) -> Forecast<'a> {
         Forecast { outlooks: self.all().map(|view| Outlook::new(view, pod, self.at_once)).collect(), chance: None }
     }
 
     /// The forecast if the move is likely to help; else the likeliest way in which it would not.
-    pub fn weigh(&self, pod: PodRef<'a>, from: NodeRef<'a>, panel: &dyn Panel<'a>) -> Result<Forecast<'a>, Why> {
+    pub fn weigh(&self, pod: PodRef<'a>, from: NodeRef<'a>, cycle: &Cycle<'a>) -> Result<Forecast<'a>, Why> {
         let worlds = (1 + self.others.len()) as f64;
         let mut outlooks = Vec::new();
         let mut failures = Vec::<(Why, f64)>::new();
         let mut risk = 0.0;
         for view in self.all() {
             let mut outlook = Outlook::new(view, pod, self.at_once);
-            let faults = faults(&Mover::new(view, pod, from), &outlook, panel);
+            // To strand a pod is worse than to waste a move, so no chance of it is taken.
+            if outlook.odds.is_empty() {
+                return Err(Why::FitsNowhere);
+            }
+            let faults = cycle.faults(&Mover::new(view, pod, from), &outlook);
             let chances = outlook.odds.iter().map(|(_, chance)| *chance);
             let mut failed: Vec<_> =
                 faults.iter().zip(chances).filter_map(|(why, chance)| Some(((*why)?, chance))).collect();
-            if outlook.odds.is_empty() {
-                failed.push((Why::FitsNowhere, 1.0));
-            } else if !view.index.scheduler.knows(&pod) && faults.contains(&None) {
+            if !view.index.scheduler.knows(&pod) && faults.contains(&None) {
                 // With no scores to go by, it is enough that a better node passes the filters.
                 failed.clear();
             }
@@ -138,8 +115,10 @@ impl<'a> Worlds<'a> {
 
     /// The pod leaves, and its replacement takes room. Returns where, in the first world.
     pub fn evict(&mut self, pod: PodRef<'a>, forecast: &Forecast<'a>) -> Option<NodeRef<'a>> {
-        std::iter::once(&mut self.first).chain(&mut self.others).for_each(|view| view.evict(pod));
-        self.land(pod, forecast)
+        self.all_mut().for_each(|view| view.evict(pod));
+        let lands = self.land(pod, forecast);
+        pod.node().into_iter().for_each(|node| self.offer_room(node));
+        lands
     }
 
     fn land(&mut self, pod: PodRef<'a>, forecast: &Forecast<'a>) -> Option<NodeRef<'a>> {
@@ -149,14 +128,16 @@ impl<'a> Worlds<'a> {
             self.others.extend((1..worlds).map(|_| self.first.clone()));
         }
         self.draws += 1;
-        let mut rng = StdRng::seed_from_u64(self.draws);
-        let landing = shared.draw(&mut rng);
-        landing.into_iter().for_each(|landing| self.first.land(pod, landing));
-        for (view, at) in self.others.iter_mut().zip(1..) {
-            let drawn = forecast.outlooks.get(at).unwrap_or(shared).draw(&mut rng);
-            drawn.into_iter().for_each(|landing| view.land(pod, landing));
+        // Evenly spaced draws give each landing its fair share of the worlds.
+        let (mut rng, worlds) = (StdRng::seed_from_u64(self.draws), 1 + self.others.len());
+        let offset: f64 = rng.random();
+        let mut draws: Vec<_> = (0..worlds).map(|at| (at as f64 + offset) / worlds as f64).collect();
+        draws.shuffle(&mut rng);
+        for (at, view) in self.all_mut().enumerate() {
+            let landing = forecast.outlooks.get(at).unwrap_or(shared).draw(draws[at]);
+            landing.into_iter().for_each(|landing| view.land(pod, landing));
         }
-        landing.map(|landing| landing.node)
+        shared.draw(draws[0]).map(|landing| landing.node)
     }
 
     /// Gives room to the pods that are on their way: Pending ones, highest priority first, and
@@ -169,36 +150,28 @@ impl<'a> Worlds<'a> {
         };
         let mut awaited: Vec<_> = snapshot.pods().filter(|pod| pod.is_live()).filter(is_awaited).collect();
         awaited.sort_by_key(|pod| std::cmp::Reverse(pod.priority()));
-        let mut hopeless = HashSet::default();
+        let mut queues = HashMap::default();
         for pod in awaited {
-            if let Some(node) =
-                pod.nominated.as_deref().and_then(|name| snapshot.node_named(name)).filter(|_| pod.node().is_none())
-            {
-                let landing = Landing { node, delayed: false };
-                std::iter::once(&mut self.first).chain(&mut self.others).for_each(|view| view.land(pod, landing));
-            } else if !hopeless.contains(&pod.cohort)
-                && self.land(pod, &self.forecast(pod)).is_none()
-                && pod.claims.is_empty()
-            {
-                hopeless.insert(pod.cohort);
+            let nominated = pod.nominated.as_deref().and_then(|name| snapshot.node_named(name));
+            let alike = (pod.cohort, &pod.get().claims);
+            if let Some(node) = nominated.filter(|_| pod.node().is_none()) {
+                self.all_mut().for_each(|view| view.land(pod, Landing { node, delayed: false }));
+            } else if queues.contains_key(&alike) || self.land(pod, &self.forecast(pod)).is_none() {
+                let queue = *queues.entry(alike).or_insert_with(|| {
+                    self.unseated.push(Vec::new());
+                    self.unseated.len() - 1
+                });
+                self.unseated[queue].push(pod);
             }
         }
     }
-}
 
-/// What is wrong with each of the landings, if anything.
-fn faults<'m, 'a>(mover: &'m Mover<'m, 'a>, outlook: &Outlook<'a>, panel: &'m dyn Panel<'a>) -> Vec<Option<Why>> {
-    let own = panel.own(mover);
-    let others = OnceCell::new();
-    let fault = |node: NodeRef<'a>| match own.as_ref().map_or(Place::NoBetter, |judge| judge(node)) {
-        _ if node == mover.from() => Some(Why::ComesBack),
-        Place::Unwanted => Some(Why::EvictedAgain),
-        Place::NoBetter => Some(Why::NoBetter),
-        Place::Better if mover.view.has_coming() && !mover.fit().admits(node) => Some(Why::RoomPromised),
-        Place::Better => {
-            let objects = |opinion: &Opinion<'m, 'a>| opinion.objects(mover, node);
-            others.get_or_init(|| panel.others(mover)).iter().any(objects).then_some(Why::EvictedAgain)
+    /// A pod that has been waiting for room gets it before a later replacement can.
+    fn offer_room(&mut self, node: NodeRef<'a>) {
+        for queue in 0..self.unseated.len() {
+            while let Some(pod) = self.unseated[queue].pop_if(|pod| Fit::one_node(&self.first, *pod, node)) {
+                self.all_mut().for_each(|view| view.land(pod, Landing { node, delayed: true }));
+            }
         }
-    };
-    outlook.odds.iter().map(|(node, _)| fault(*node)).collect()
+    }
 }

@@ -101,7 +101,7 @@ impl<'m, 'a> Mover<'m, 'a> {
 
     /// What the other pods of a node request of a resource.
     pub fn requested(&self, node: NodeRef<'a>, resource: &str) -> i64 {
-        let all = self.view.loads(Moment::Later)[node.index()].requests.get(resource);
+        let all = self.view.loads(Moment::Settled)[node.index()].requests.get(resource);
         if node == self.from { all.saturating_sub(self.pod.request(resource)) } else { all }
     }
 

@@ -124,6 +124,15 @@ impl<'v, 'a> Fit<'v, 'a> {
         fit
     }
 
+    /// Whether a pod fits one node once the leaving pods have gone. Most fail before the other
+    /// filters need preparing.
+    pub fn one_node(view: &'v View<'a>, pod: PodRef<'a>, node: NodeRef<'a>) -> bool {
+        let (asked, used) = (&pod.template.asked.requests, &view.loads(Moment::Later)[node.index()].requests);
+        (asked.cpu == 0 || asked.cpu <= node.allocatable.cpu.saturating_sub(used.cpu))
+            && view.index.admitting(&pod.get().template.node_rules).contains(node)
+            && Self::new(view, pod, Moment::Later).admits(node)
+    }
+
     pub(super) fn neighbours(&self, group: &Group, term: &'a PodTerm) -> Counts {
         self.view.neighbours(group, &self.view.index.topology(&term.topology_key), self.moment, self.pod)
     }

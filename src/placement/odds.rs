@@ -1,6 +1,6 @@
 //! From scores to the chance of each node, allowing for ties, sampling and pods that are leaving.
 
-use rand::{Rng, RngExt};
+use std::borrow::Cow;
 
 use super::{Fit, Landing, Moment, View, filter::Refusal};
 use crate::cluster::{NodeRef, PodRef, Snapshot};
@@ -39,8 +39,18 @@ impl<'a> Outlook<'a> {
         Self { odds, delayed: true }
     }
 
-    pub fn draw(&self, rng: &mut impl Rng) -> Option<Landing<'a>> {
-        let mut left = rng.random::<f64>() * self.odds.iter().map(|(_, chance)| chance).sum::<f64>();
+    /// The outlook of a second move, once the pod has landed on a node.
+    pub fn onward(view: &View<'a>, pod: PodRef<'a>, node: NodeRef<'a>) -> Self {
+        let mut view = Cow::Borrowed(view);
+        if !waits(view.index.snapshot, pod) {
+            view.to_mut().linger(pod, node);
+        }
+        Self { odds: odds(&Fit::new(&view, pod, Moment::Later)), delayed: false }
+    }
+
+    /// The landing at a point from 0 to 1 along the odds.
+    pub fn draw(&self, point: f64) -> Option<Landing<'a>> {
+        let mut left = point * self.odds.iter().map(|(_, chance)| chance).sum::<f64>();
         let drawn = self.odds.iter().find(|(_, chance)| {
             left -= chance;
             left < 0.0
@@ -51,7 +61,7 @@ impl<'a> Outlook<'a> {
 
 /// Whether the replacement can be placed only after the pod has gone.
 fn waits(snapshot: &Snapshot, pod: PodRef<'_>) -> bool {
-    pod.template.vanishes
+    pod.template.grace == 0
         || pod.is_owned_by("StatefulSet")
         || snapshot.claims_of(&pod).flatten().any(|claim| claim.exclusive)
 }

@@ -55,18 +55,12 @@ impl<'a> Fit<'_, 'a> {
         share_of_highest(nodes.iter().map(|node| own.preference(node) + added.preference(node)).collect())
     }
 
-    /// Each pod in the node's domain adds the weight of every term between it and this pod, in
-    /// either direction. The sums are stretched to run from 0 to 100.
-    fn pod_affinity_scores(&self, nodes: &[NodeRef<'a>]) -> Scores {
-        let (groups, own) = (&self.view.index.groups, &self.pod.get().template.pod_rules.preferred);
-        if own.is_empty() && self.profile.ignore_preferences_of_others {
-            return None;
-        }
-        let mut pulls = Vec::new();
-        for (weight, term) in own {
-            pulls.push((i64::from(*weight), self.selected_by(term)));
-        }
-        for carried in groups.terms_selecting(&self.pod) {
+    /// Each pod in a node's domain adds the weight of every term between it and this pod, in
+    /// either direction. `None` if there is no such term.
+    pub fn attraction(&self) -> Option<impl Fn(NodeRef<'_>) -> i64 + use<>> {
+        let own = self.pod.get().template.pod_rules.preferred.iter();
+        let mut pulls: Vec<_> = own.map(|(weight, term)| (i64::from(*weight), self.selected_by(term))).collect();
+        for carried in self.view.index.groups.terms_selecting(&self.pod) {
             let weight = match carried.force {
                 Force::Repels => continue,
                 Force::Requires => self.profile.hard_affinity_weight,
@@ -75,10 +69,17 @@ impl<'a> Fit<'_, 'a> {
             pulls.push((weight, self.neighbours(&carried.carriers, carried.term)));
         }
         pulls.first()?;
-        let sum = |node: &NodeRef<'_>| {
-            pulls.iter().map(|(weight, pods)| weight * i64::from(pods.at(*node).unwrap_or(0))).sum()
-        };
-        let sums: Vec<i64> = nodes.iter().map(sum).collect();
+        Some(move |node: NodeRef<'_>| {
+            pulls.iter().map(|(weight, pods)| weight * i64::from(pods.at(node).unwrap_or(0))).sum()
+        })
+    }
+
+    /// The attractions, stretched to run from 0 to 100.
+    fn pod_affinity_scores(&self, nodes: &[NodeRef<'a>]) -> Scores {
+        if self.profile.ignore_preferences_of_others && self.pod.template.pod_rules.preferred.is_empty() {
+            return None;
+        }
+        let sums: Vec<_> = nodes.iter().copied().map(self.attraction()?).collect();
         let (lowest, highest) = (*sums.iter().min()?, *sums.iter().max()?);
         let stretched = |sum: i64| (100.0 * ((sum - lowest) as f64 / (highest - lowest) as f64)) as i64;
         (highest > lowest).then(|| sums.into_iter().map(stretched).collect())

@@ -13,6 +13,8 @@ use crate::cluster::{Demand, Millis, NodeRef, PodRef};
 
 /// A pod that outstays its grace period by this much may never go.
 const STUCK_AFTER: Millis = 60_000;
+/// No replacement is left to wait longer than this for a pod to go.
+const LONGEST_WAIT: Millis = 300_000;
 
 /// When a pod is on a node.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +23,16 @@ enum Stay {
     Leaving,
     /// A replacement that cannot be placed until some leaving pod has gone.
     Coming,
+    /// Terminating, but stuck or slow, so that nothing can count on its place.
+    Lingering,
+}
+
+impl Stay {
+    const ALL: [Self; 4] = [Self::Lasting, Self::Leaving, Self::Coming, Self::Lingering];
+
+    fn is_terminating(self) -> bool {
+        matches!(self, Self::Leaving | Self::Lingering)
+    }
 }
 
 /// Which pods count.
@@ -32,13 +44,18 @@ pub(crate) enum Moment {
     Later,
     /// Both the leaving and the coming, but not the pod being placed: room that is free for sure.
     Throughout,
+    /// Every terminating pod has gone, however slow. This is what utilisation goes by.
+    Settled,
 }
 
 impl Moment {
-    const ALL: [Self; 3] = [Self::Now, Self::Later, Self::Throughout];
+    const ALL: [Self; 4] = [Self::Now, Self::Later, Self::Throughout, Self::Settled];
 
     fn has(self, stay: Stay) -> bool {
-        !matches!((self, stay), (Self::Now, Stay::Coming) | (Self::Later, Stay::Leaving))
+        !matches!(
+            (self, stay),
+            (Self::Now, Stay::Coming) | (Self::Later, Stay::Leaving) | (Self::Settled, Stay::Leaving | Stay::Lingering)
+        )
     }
 }
 
@@ -78,7 +95,7 @@ impl Counts {
 struct Tally {
     topology: Rc<Topology>,
     nodes: Rc<NodeSet>,
-    counts: HashMap<u32, [i32; 3]>,
+    counts: HashMap<u32, [i32; 4]>,
 }
 
 impl Tally {
@@ -111,13 +128,14 @@ impl Clone for Tallies {
 pub(crate) struct View<'a> {
     pub index: Rc<Index<'a>>,
     /// By [`Moment`], then by node.
-    loads: [Vec<Demand>; 3],
+    loads: [Vec<Demand>; 4],
     /// By pod.
     evicted: Vec<bool>,
-    landings: HashMap<u32, Landing<'a>>,
+    landings: HashMap<u32, (NodeRef<'a>, Stay)>,
     arrivals: HashMap<u32, Vec<PodRef<'a>>>,
     tallies: RefCell<Tallies>,
     pub(super) rooms: RefCell<Rooms>,
+    now: Millis,
     has_leaving: bool,
     has_coming: bool,
 }
@@ -125,30 +143,25 @@ pub(crate) struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(index: Rc<Index<'a>>, now: Millis) -> Self {
         let snapshot = index.snapshot;
-        let mut all = vec![Demand::default(); snapshot.nodes().len()];
-        let mut leaving = Vec::new();
-        for pod in snapshot.pods().filter(|pod| pod.is_live()) {
-            let Some(node) = pod.node() else { continue };
-            all[node.index()].add(pod.template.held());
-            if pod.deletion.is_some_and(|deadline| now < deadline + STUCK_AFTER) {
-                leaving.push((node, pod));
-            }
-        }
-        let mut later = all.clone();
-        for (node, pod) in &leaving {
-            later[node.index()].subtract(pod.template.held());
-        }
-        Self {
+        let mut view = Self {
             index,
-            loads: [all.clone(), later, all],
+            loads: <_>::default(),
             evicted: vec![false; snapshot.pods().len()],
             landings: HashMap::default(),
             arrivals: HashMap::default(),
             tallies: RefCell::default(),
             rooms: RefCell::default(),
-            has_leaving: !leaving.is_empty(),
+            now,
+            has_leaving: false,
             has_coming: false,
+        };
+        let mut all = vec![Demand::default(); snapshot.nodes().len()];
+        for (pod, (node, _)) in snapshot.pods().filter_map(|pod| Some((pod, view.seat(pod)?))) {
+            all[node.index()].add(pod.template.held());
         }
+        view.loads = Moment::ALL.map(|_| all.clone());
+        snapshot.pods().filter(|pod| pod.is_terminating()).for_each(|pod| view.unload(pod));
+        view
     }
 
     pub fn is_evicted(&self, pod: PodRef<'_>) -> bool {
@@ -169,32 +182,55 @@ impl<'a> View<'a> {
     }
 
     fn seat(&self, pod: PodRef<'a>) -> Option<(NodeRef<'a>, Stay)> {
-        let stay = if pod.is_terminating() || self.is_evicted(pod) { Stay::Leaving } else { Stay::Lasting };
+        let gone_in = pod.deletion.map(|deadline| deadline - self.now);
+        let stay = match gone_in.or_else(|| self.is_evicted(pod).then_some(pod.template.grace)) {
+            None => Stay::Lasting,
+            Some(wait) if (-STUCK_AFTER..=LONGEST_WAIT).contains(&wait) => Stay::Leaving,
+            Some(_) => Stay::Lingering,
+        };
         pod.node().filter(|_| pod.is_live()).map(|node| (node, stay))
+    }
+
+    /// Takes a terminating pod off the loads of the moments at which it is gone.
+    fn unload(&mut self, pod: PodRef<'a>) {
+        let Some((node, stay)) = self.seat(pod) else { return };
+        for moment in Moment::ALL.into_iter().filter(|moment| !moment.has(stay)) {
+            self.loads[moment as usize][node.index()].subtract(pod.template.held());
+        }
+        self.rooms.get_mut().touch(node);
+        self.has_leaving = true;
     }
 
     /// The pod begins to leave its node.
     pub fn evict(&mut self, pod: PodRef<'a>) {
-        if let Some((node, Stay::Lasting)) = self.seat(pod) {
-            self.loads[Moment::Later as usize][node.index()].subtract(pod.template.held());
-            self.count(pod, node, Stay::Lasting, -1);
-            self.count(pod, node, Stay::Leaving, 1);
-            self.rooms.get_mut().touch(node);
-            self.has_leaving = true;
-        }
+        let before = self.seat(pod);
         self.evicted[pod.id as usize] = true;
+        if let (Some((node, Stay::Lasting)), Some((_, stay))) = (before, self.seat(pod)) {
+            self.unload(pod);
+            self.count(pod, node, Stay::Lasting, -1);
+            self.count(pod, node, stay, 1);
+        }
     }
 
     /// A pod like this one takes room on a node.
     pub fn land(&mut self, pod: PodRef<'a>, landing: Landing<'a>) {
-        for moment in Moment::ALL.into_iter().filter(|moment| moment.has(landing.stay())) {
-            self.loads[moment as usize][landing.node.index()].add(&pod.template.asked);
-        }
-        self.count(pod, landing.node, landing.stay(), 1);
-        self.rooms.get_mut().touch(landing.node);
-        self.landings.insert(pod.id, landing);
+        self.add(pod, landing.node, landing.stay());
         self.arrivals.entry(landing.node.id).or_default().push(pod);
         self.has_coming |= landing.delayed;
+    }
+
+    /// A pod like this one has landed on a node and been evicted from there.
+    pub(super) fn linger(&mut self, pod: PodRef<'a>, node: NodeRef<'a>) {
+        self.add(pod, node, Stay::Lingering);
+    }
+
+    fn add(&mut self, pod: PodRef<'a>, node: NodeRef<'a>, stay: Stay) {
+        for moment in Moment::ALL.into_iter().filter(|moment| moment.has(stay)) {
+            self.loads[moment as usize][node.index()].add(&pod.template.asked);
+        }
+        self.count(pod, node, stay, 1);
+        self.rooms.get_mut().touch(node);
+        self.landings.insert(pod.id, (node, stay));
     }
 
     fn count(&mut self, pod: PodRef<'a>, node: NodeRef<'a>, stay: Stay, change: i32) {
@@ -234,7 +270,7 @@ impl<'a> View<'a> {
         moment: Moment,
         without: Option<PodRef<'a>>,
     ) -> Counts {
-        self.counts(group, topology, nodes, |stay| stay != Stay::Leaving && moment.has(stay), without)
+        self.counts(group, topology, nodes, |stay| !stay.is_terminating() && moment.has(stay), without)
     }
 
     /// How many other pods of a group share the pod's own domain, counted as for [`View::spread`].
@@ -243,7 +279,7 @@ impl<'a> View<'a> {
         let Some((domain, stay)) = self.seat(pod).and_then(|(node, stay)| Some((tally.domain(node)?, stay))) else {
             return 0;
         };
-        let [lasting, _, coming] = tally.counts.get(&(domain as u32)).copied().unwrap_or_default();
+        let [lasting, _, coming, _] = tally.counts.get(&(domain as u32)).copied().unwrap_or_default();
         lasting + coming - i32::from(stay == Stay::Lasting && group.binary_search(&pod.cohort).is_ok())
     }
 
@@ -256,7 +292,7 @@ impl<'a> View<'a> {
         without: Option<PodRef<'a>>,
     ) -> Counts {
         let tally = self.tally(group, topology, nodes);
-        let shares = [Stay::Lasting, Stay::Leaving, Stay::Coming].map(|stay| i32::from(counts(stay)));
+        let shares = Stay::ALL.map(|stay| i32::from(counts(stay)));
         let mut by_domain = vec![0; topology.size];
         for (domain, by_stay) in &tally.counts {
             by_domain[*domain as usize] = by_stay.iter().zip(shares).map(|(count, share)| count * share).sum();
@@ -286,7 +322,7 @@ impl<'a> View<'a> {
     fn new_tally(&self, group: &Group, topology: &Rc<Topology>, nodes: &Rc<NodeSet>) -> Tally {
         let mut tally = Tally { topology: Rc::clone(topology), nodes: Rc::clone(nodes), counts: HashMap::default() };
         for pod in group.iter().flat_map(|cohort| self.index.snapshot.members(*cohort)) {
-            let landed = self.landings.get(&pod.id).map(|landing| (landing.node, landing.stay()));
+            let landed = self.landings.get(&pod.id).copied();
             for (node, stay) in self.seat(pod).into_iter().chain(landed) {
                 tally.add(node, stay, 1);
             }

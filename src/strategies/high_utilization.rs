@@ -77,7 +77,7 @@ impl HighUtilization {
             || pods.iter().any(is_excluded)
         {
             true => Some(None),
-            false => cycle.rehearse(&pods).err().map(Some),
+            false => cycle.order_for_emptying(&mut pods).err().map(Some),
         };
         for pod in pods {
             match obstacle {
@@ -136,12 +136,16 @@ impl<'a> Goal<'a> for HighUtilization {
     fn judge<'m>(&'m self, mover: &'m Mover<'m, 'a>) -> Option<Judge<'m, 'a>> {
         let pod =
             Some(mover.pod()).filter(|pod| self.concerns(pod) && self.evictable_namespaces.admits(pod.namespace()))?;
+        let with_pod = move |node: NodeRef<'a>, name: &str| {
+            percent(mover.requested(node, name).saturating_add(pod.request(name)), node.allocatable(name))
+        };
+        let is_busy = move |node| exceeds(&self.thresholds, |name| with_pod(node, name));
+        let fullness = move |node| self.thresholds.keys().filter_map(|name| with_pod(node, name)).sum::<f64>();
+        let fits_a_busy_node = std::cell::LazyCell::new(move || mover.options().any(is_busy));
         Some(Box::new(move |node| {
-            let with_pod = |name: &str| {
-                percent(mover.requested(node, name).saturating_add(pod.request(name)), node.allocatable(name))
-            };
-            // Filling an empty node frees none.
-            Place::rate(!exceeds(&self.thresholds, with_pod), mover.is_in_use(node))
+            // When the busy nodes are full, idle ones can still be merged. Filling an empty node frees none.
+            let is_fuller = is_busy(node) || fullness(node) > fullness(mover.from());
+            Place::rate(!is_busy(node) && *fits_a_busy_node, is_fuller && mover.is_in_use(node))
         }))
     }
 }

@@ -96,9 +96,12 @@ impl<'a> Goal<'a> for InterPodAffinity {
         let shortfall = self.shortfall(pod, mover.fit());
         let least =
             LazyCell::new(move || mover.options().map(self.shortfall(pod, mover.fit())).min().unwrap_or_default());
+        let attraction = mover.fit().attraction();
         Some(Box::new(move |node| {
-            let there = shortfall(node);
-            Place::rate(there != (false, 0) && there > *least, there < shortfall(mover.from()))
+            let (here, there) = (shortfall(mover.from()), shortfall(node));
+            // Each move for a preference must be a gain for all concerned, or one pod could chase another for ever.
+            let is_gain = here.0 || attraction.as_ref().is_some_and(|of| of(node) > of(mover.from()));
+            Place::rate(there != (false, 0) && there > *least, there < here && is_gain)
         }))
     }
 }

@@ -176,7 +176,10 @@ impl LowUtilization {
         let (tracked, by_query) = (survey.tracked(), matches!(survey.source, Source::Query(_)));
         // A query says nothing of single pods, so the effect of one eviction must be seen first.
         let mut allowed = self.eviction_limits.node.unwrap_or(if by_query { 1 } else { u64::MAX });
-        for pod in pods_to_try(cycle, source.node) {
+        let mut pods = pods_to_try(cycle, source.node);
+        while !pods.is_empty() {
+            let by_size = cycle.predicts() && survey.source == Source::Requests;
+            let pod = pods.remove(if by_size { best_fit(&pods, &source, &survey.upper) } else { 0 });
             let reason =
                 std::fmt::from_fn(|f| write!(f, "its node is overused: {}", source.against(&survey.upper, "target")));
             if !tracked.iter().any(|name| source.room(name, &survey.upper) < 0) {
@@ -211,6 +214,17 @@ impl LowUtilization {
             Source::Query(_) => Some(Resources::default()),
         }
     }
+}
+
+/// Among the least important pods: the smallest that alone brings the node down to its target, or
+/// else the largest. That takes few evictions, and little of the receivers' room.
+fn best_fit(pods: &[PodRef<'_>], source: &Usage<'_>, targets: &Thresholds) -> usize {
+    let Some(name) = targets.keys().find(|name| source.room(name, targets) < 0) else { return 0 };
+    let excess = -source.room(name, targets);
+    let equals = pods.iter().enumerate().take_while(|(_, pod)| pod.importance() == pods[0].importance());
+    equals
+        .min_by_key(|(_, pod)| (pod.request(name) < excess, pod.request(name).abs_diff(excess)))
+        .map_or(0, |(at, _)| at)
 }
 
 fn amounts(Reading { cpu, memory, .. }: Reading) -> Resources {

@@ -38,30 +38,41 @@ fn is_misplaced(pod: &Pod, node: NodeRef<'_>) -> bool {
     rules.required.is_some() && !rules.admits(&node)
 }
 
-fn required<'a>(cycle: &mut Cycle<'a>, pod: PodRef<'a>, node: NodeRef<'a>) {
-    if !is_misplaced(&pod, node) {
-        return cycle.pass_over(pod, "it has no required node affinity that its node fails");
+fn required<'a>(cycle: &mut Cycle<'a>, mut pods: Vec<PodRef<'a>>) {
+    for pod in pods.extract_if(.., |pod| !pod.node().is_some_and(|node| is_misplaced(pod, node))) {
+        cycle.pass_over(pod, "it has no required node affinity that its node fails");
     }
-    let reason = "its node does not meet its required node affinity";
-    let fit = cycle.fit(pod);
-    if cycle.nodes().any(|other| fit.admits(other)) {
-        cycle.evict(pod, reason);
-    } else {
-        cycle.keep(pod, reason, Why::NoSuitableNode);
+    cycle.order_for_moving(&mut pods);
+    for pod in pods {
+        evict_if_it_fits(cycle, pod, "its node does not meet its required node affinity", |_| true);
     }
 }
 
-/// `highest` is the best sum of weights of any node for the pod.
-fn preferred<'a>(cycle: &mut Cycle<'a>, pod: PodRef<'a>, node: NodeRef<'a>, highest: i64) {
-    let rules = &pod.template.node_rules;
-    let here = rules.preference(&node);
-    if here >= highest {
-        return cycle
-            .pass_over(pod, format_args!("its node meets node preferences of weight {here}, and none meets more"));
+fn preferred<'a>(cycle: &mut Cycle<'a>, pods: Vec<PodRef<'a>>) {
+    let mut highest = HashMap::default();
+    for pod in pods {
+        let rules = &pod.get().template.node_rules;
+        let best = || cycle.nodes().map(|node| rules.preference(&node)).max().unwrap_or(0);
+        let best = *highest.entry(std::sync::Arc::as_ptr(rules)).or_insert_with(best);
+        let here = pod.node().map_or(best, |node| rules.preference(&node));
+        let figures = format_args!("its node meets node preferences of weight {here}");
+        if here < best {
+            let reason = format_args!("{figures}, and another {best}");
+            evict_if_it_fits(cycle, pod, reason, |other| rules.preference(&other) > here);
+        } else {
+            cycle.pass_over(pod, format_args!("{figures}, and none meets more"));
+        }
     }
-    let reason = format_args!("its node meets node preferences of weight {here}, and another {highest}");
+}
+
+fn evict_if_it_fits<'a>(
+    cycle: &mut Cycle<'a>,
+    pod: PodRef<'a>,
+    reason: impl std::fmt::Display,
+    suits: impl Fn(NodeRef<'a>) -> bool,
+) {
     let fit = cycle.fit(pod);
-    if cycle.nodes().any(|other| fit.admits(other) && rules.preference(&other) > here) {
+    if cycle.nodes().any(|other| fit.admits(other) && suits(other)) {
         cycle.evict(pod, reason);
     } else {
         cycle.keep(pod, reason, Why::NoSuitableNode);
@@ -70,17 +81,12 @@ fn preferred<'a>(cycle: &mut Cycle<'a>, pod: PodRef<'a>, node: NodeRef<'a>, high
 
 impl Strategy for NodeAffinity {
     fn run(&self, cycle: &mut Cycle<'_>) -> Result<(), StrategyError> {
-        let mut highest = HashMap::default();
         for kind in &self.node_affinity_type {
-            for pod in self.selection.live_pods(cycle) {
-                let (Some(node), rules) = (pod.node(), &pod.get().template.node_rules) else { continue };
-                if kind == REQUIRED {
-                    required(cycle, pod, node);
-                } else if kind == PREFERRED {
-                    let best = || cycle.nodes().map(|node| rules.preference(&node)).max().unwrap_or(0);
-                    let best = *highest.entry(std::sync::Arc::as_ptr(rules)).or_insert_with(best);
-                    preferred(cycle, pod, node, best);
-                }
+            let pods = self.selection.live_pods(cycle);
+            match kind.as_str() {
+                REQUIRED => required(cycle, pods),
+                PREFERRED => preferred(cycle, pods),
+                _ => {}
             }
         }
         Ok(())

@@ -44,11 +44,14 @@ impl NodeTaints {
 
 impl Strategy for NodeTaints {
     fn run(&self, cycle: &mut Cycle<'_>) -> Result<(), StrategyError> {
-        for pod in self.selection.live_pods(cycle) {
-            match pod.node().and_then(|node| self.violated(&pod, node.get())) {
-                Some(taint) => _ = cycle.evict(pod, format_args!("it does not tolerate the taint {taint}")),
-                None => cycle.pass_over(pod, "it tolerates every taint of its node that counts"),
-            }
+        let violated = |pod: &PodRef<'_>| Some(self.violated(pod, pod.node()?.get())?.clone());
+        let mut pods = self.selection.live_pods(cycle);
+        for pod in pods.extract_if(.., |pod| violated(pod).is_none()) {
+            cycle.pass_over(pod, "it tolerates every taint of its node that counts");
+        }
+        cycle.order_for_moving(&mut pods);
+        for (pod, taint) in pods.into_iter().filter_map(|pod| Some((pod, violated(&pod)?))) {
+            cycle.evict(pod, format_args!("it does not tolerate the taint {taint}"));
         }
         Ok(())
     }

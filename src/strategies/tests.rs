@@ -66,7 +66,9 @@ fn inter_pod_anti_affinity() {
         pod("api-2", "a1").terminating(),
     ];
     let only_zonal = json!({"labelSelector": {"matchLabels": {"app": "zonal"}}});
-    check("RemovePodsViolatingInterPodAntiAffinity", &items, [(json!({}), "web-1 zonal-1"), (only_zonal, "")]);
+    check("RemovePodsViolatingInterPodAntiAffinity", &items, [(json!({}), "api-1 web-1 zonal-1"), (only_zonal, "")]);
+    let predicted = Bench::new(json!({"RemovePodsViolatingInterPodAntiAffinity": {}})).evicts(&items);
+    assert_eq!(predicted, "web-1 zonal-1", "a rival that is leaving is no reason to move");
 }
 
 #[test]

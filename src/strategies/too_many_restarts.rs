@@ -57,7 +57,7 @@ impl Strategy for TooManyRestarts {
                 picked.push((pod, restarts));
             }
         }
-        picked.sort_by_key(|(_, restarts)| -restarts);
+        picked.sort_by_key(|(pod, restarts)| (pod.node().map(|node| node.id), -restarts));
         for (pod, restarts) in picked {
             cycle.evict(pod, format_args!("it has restarted {restarts} times, and the threshold is {threshold}"));
         }

@@ -1,6 +1,6 @@
-use std::{cell::OnceCell, collections::BTreeMap, rc::Rc, sync::Arc};
+use std::{cell::OnceCell, collections::BTreeMap, fmt, rc::Rc, sync::Arc};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::{args::unknown_entries, prelude::*};
 use crate::{
@@ -73,12 +73,30 @@ impl<'a> Layout<'a> {
         f64::from(self.sizes().sum::<i32>()) / self.domains.len() as f64
     }
 
+    fn figures(&self, skew: i32) -> impl fmt::Display {
+        let Spread { topology_key, max_skew, .. } = self.spread;
+        fmt::from_fn(move |f| write!(f, "the skew over {topology_key} is {skew}, and maxSkew is {max_skew}"))
+    }
+
+    fn reason(&self, domain: usize) -> String {
+        format!("{}; its domain has {} of the pods", self.figures(self.skew()), self.counts.by_domain[domain])
+    }
+
+    /// Whether the pod fits in some domain whose size passes a test.
+    fn fits_where(&self, cycle: &Cycle<'a>, pod: PodRef<'a>, is_wanted: impl Fn(i32) -> bool) -> bool {
+        let fit = cycle.fit(pod);
+        cycle
+            .nodes()
+            .any(|node| self.nodes.contains(node) && self.counts.at(node).is_some_and(&is_wanted) && fit.admits(node))
+    }
+
     /// How many pods leave each crowded domain. On paper, the fullest domain gives to the
     /// emptiest until one of them reaches the mean or the two are within maxSkew.
-    fn surpluses(&self) -> BTreeMap<usize, usize> {
+    fn surpluses(&self, movable: &BTreeMap<usize, Vec<PodRef<'a>>>) -> BTreeMap<usize, usize> {
         let (mean, max_skew) = (self.mean(), self.spread.max_skew);
         let mut sizes: Vec<_> = self.sizes().zip(self.domains.iter().copied()).collect();
-        sizes.sort_unstable();
+        // Of two equally full domains, the one that can give does.
+        sizes.sort_by_key(|(size, domain)| (*size, movable.get(domain).map(Vec::len)));
         let mut surpluses = BTreeMap::new();
         let mut open = &mut sizes[..];
         while let [(low, _), .., (high, domain)] = open {
@@ -95,13 +113,6 @@ impl<'a> Layout<'a> {
         }
         surpluses
     }
-}
-
-/// The pods of one crowded domain, best to move first, each with whether it fits an emptier one.
-struct Crowd<'a> {
-    pods: Vec<(PodRef<'a>, bool)>,
-    surplus: usize,
-    reason: String,
 }
 
 impl TopologySpread {
@@ -135,52 +146,62 @@ impl TopologySpread {
         found
     }
 
-    fn crowds<'a>(&self, cycle: &mut Cycle<'a>, carrier: PodRef<'a>, spread: &'a Spread) -> Vec<Crowd<'a>> {
-        let layout = Layout::new(cycle.view(), &cycle.node_set(), carrier, spread, None);
-        let (skew, mean, snapshot) = (layout.skew(), layout.mean(), cycle.view().index.snapshot);
-        let figures =
-            format_args!("the skew over {} is {skew}, and maxSkew is {}", spread.topology_key, spread.max_skew);
-        let members = layout.group.iter().flat_map(|cohort| snapshot.members(*cohort));
-        if skew <= spread.max_skew {
-            members.for_each(|pod| cycle.pass_over(pod, figures));
-            return Vec::new();
-        }
-        let is_receiver = |node: &NodeRef<'a>| {
-            layout.nodes.contains(*node) && layout.counts.at(*node).is_some_and(|size| f64::from(size) < mean)
-        };
-        let receivers: Vec<_> = cycle.nodes().filter(is_receiver).collect();
-        let crowd = |(domain, surplus)| {
-            let reason = format!("{figures}; its domain has {} of the pods", layout.counts.by_domain[domain]);
-            (domain, Crowd { pods: Vec::new(), surplus, reason })
-        };
-        let mut crowds: BTreeMap<usize, Crowd<'a>> = layout.surpluses().into_iter().map(crowd).collect();
-        let mut fitting = HashMap::default();
-        for pod in members {
-            let Some(node) = pod.node().filter(|node| layout.nodes.contains(*node)) else { continue };
-            let movable = pod.is_live()
-                && self.selection.has(&pod)
-                && !cycle.view().is_evicted(pod)
-                && cycle.protection(pod).is_none();
-            let Some(crowd) =
-                layout.counts.topology.domain(node).and_then(|domain| crowds.get_mut(&domain)).filter(|_| movable)
-            else {
-                cycle.pass_over(pod, format_args!("{figures}, but it is not one that has to move"));
-                continue;
+    /// The pods that could move, by domain, the best to move first.
+    fn movable<'a>(&self, cycle: &mut Cycle<'a>, layout: &Layout<'a>) -> BTreeMap<usize, Vec<PodRef<'a>>> {
+        let (snapshot, skew) = (cycle.view().index.snapshot, layout.skew());
+        let mut movable = BTreeMap::<_, Vec<_>>::new();
+        for pod in layout.group.iter().flat_map(|cohort| snapshot.members(*cohort)) {
+            let domain = pod
+                .node()
+                .filter(|node| layout.nodes.contains(*node))
+                .and_then(|node| layout.counts.topology.domain(node));
+            cycle.pass_over(pod, layout.figures(skew));
+            let may_move = || {
+                pod.is_live()
+                    && self.selection.has(&pod)
+                    && !cycle.view().is_evicted(pod)
+                    && cycle.protection(pod).is_none()
             };
-            let alike = (pod.cohort, node.id, &pod.get().claims);
-            let fits = *fitting.entry(alike).or_insert_with(|| {
-                let fit = cycle.fit(pod);
-                receivers.iter().any(|receiver| fit.admits(*receiver))
-            });
-            crowd.pods.push((pod, fits));
+            if let Some(domain) = domain.filter(|_| skew > layout.spread.max_skew && may_move()) {
+                movable.entry(domain).or_default().push(pod);
+            }
         }
-        for crowd in crowds.values_mut() {
-            crowd.pods.sort_by_key(|(pod, fits)| (!fits, *pod.template.node_rules != <_>::default(), pod.importance()));
+        for pods in movable.values_mut() {
+            pods.sort_by_key(|pod| (*pod.template.node_rules != <_>::default(), pod.importance()));
         }
-        crowds.into_values().collect()
+        movable
     }
 
-    fn try_pod<'a>(&self, cycle: &mut Cycle<'a>, (pod, fits): (PodRef<'a>, bool), reason: &str) -> bool {
+    /// Upstream's way: the pods that leave on paper, each with whether it fits below the mean.
+    fn mark<'a>(&self, cycle: &mut Cycle<'a>, layout: &Layout<'a>) -> Vec<(PodRef<'a>, bool, String)> {
+        let (movable, mean, mut marked) = (self.movable(cycle, layout), layout.mean(), Vec::new());
+        for (domain, surplus) in layout.surpluses(&movable) {
+            let fits = |pod: &PodRef<'a>| layout.fits_where(cycle, *pod, |size| f64::from(size) < mean);
+            let mut pods: Vec<_> = movable.get(&domain).into_iter().flatten().map(|pod| (*pod, fits(pod))).collect();
+            pods.sort_by_key(|(_, fits)| !fits);
+            marked.extend(pods.into_iter().take(surplus).map(|(pod, fits)| (pod, fits, layout.reason(domain))));
+        }
+        marked
+    }
+
+    /// With prediction: one pod at a time from the fullest domain that has one left to try.
+    fn level<'a>(&self, cycle: &mut Cycle<'a>, carrier: PodRef<'a>, mut layout: Layout<'a>) {
+        let mut movable = self.movable(cycle, &layout);
+        movable.values_mut().for_each(|pods| pods.reverse());
+        loop {
+            let (spread, sizes) = (layout.spread, &layout.counts.by_domain);
+            let left = movable.iter_mut().rev().filter(|(_, pods)| !pods.is_empty());
+            let Some((domain, pods)) = left.max_by_key(|(domain, _)| sizes[**domain]) else { return };
+            let is_emptier = |size| sizes[*domain] - size > spread.max_skew;
+            let Some(pod) = pods.pop().filter(|_| layout.sizes().any(is_emptier)) else { return };
+            let fits = layout.fits_where(cycle, pod, is_emptier);
+            if self.try_pod(cycle, pod, fits, &layout.reason(*domain)) {
+                layout = Layout::new(cycle.view(), &cycle.node_set(), carrier, spread, None);
+            }
+        }
+    }
+
+    fn try_pod<'a>(&self, cycle: &mut Cycle<'a>, pod: PodRef<'a>, fits: bool, reason: &str) -> bool {
         match fits || self.topology_balance_node_fit == Some(false) {
             true => cycle.evict(pod, reason).is_evicted(),
             false => cycle.keep(pod, reason, Why::NoEmptierDomain).is_evicted(),
@@ -190,30 +211,18 @@ impl TopologySpread {
 
 impl Strategy for TopologySpread {
     fn run(&self, cycle: &mut Cycle<'_>) -> Result<(), StrategyError> {
-        let constraints = self.constraints(cycle);
-        if !cycle.predicts() {
-            // With no way to tell where a pod lands, every constraint starts from the same placement.
-            let crowds: Vec<_> =
-                constraints.into_iter().flat_map(|(pod, spread)| self.crowds(cycle, pod, spread)).collect();
-            for Crowd { pods, surplus, reason } in crowds {
-                for (at, pod) in pods.into_iter().enumerate() {
-                    if at >= surplus {
-                        cycle.pass_over(pod.0, "other pods of its domain go first");
-                    } else if !cycle.view().is_evicted(pod.0) {
-                        self.try_pod(cycle, pod, &reason);
-                    }
-                }
+        let mut marked = Vec::new();
+        for (carrier, spread) in self.constraints(cycle) {
+            let layout = Layout::new(cycle.view(), &cycle.node_set(), carrier, spread, None);
+            match cycle.predicts() {
+                true => self.level(cycle, carrier, layout),
+                // With no way to tell where a pod lands, every constraint starts from the same placement.
+                false => marked.extend(self.mark(cycle, &layout)),
             }
-            return Ok(());
         }
-        for (carrier, spread) in constraints {
-            for Crowd { pods, mut surplus, reason } in self.crowds(cycle, carrier, spread) {
-                for pod in pods {
-                    match surplus {
-                        0 => cycle.pass_over(pod.0, "other pods of its domain go first"),
-                        _ => surplus -= usize::from(self.try_pod(cycle, pod, &reason)),
-                    }
-                }
+        for (pod, fits, reason) in marked {
+            if !cycle.view().is_evicted(pod) {
+                self.try_pod(cycle, pod, fits, &reason);
             }
         }
         Ok(())

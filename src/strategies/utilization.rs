@@ -73,7 +73,7 @@ impl<'a> Usage<'a> {
     pub fn requested(cycle: &Cycle<'a>, node: NodeRef<'a>) -> Self {
         let mut used = Resources::default();
         if cycle.predicts() {
-            used.add(&cycle.view().loads(Moment::Later)[node.index()].requests);
+            used.add(&cycle.view().loads(Moment::Settled)[node.index()].requests);
         } else {
             cycle
                 .pods_on(node)

@@ -57,8 +57,8 @@ fn config(files: Option<&[PathBuf; 2]>, only_1_3: bool) -> Result<Arc<ServerConf
         }
     };
     let versions: &[_] = if only_1_3 { &[&TLS13] } else { &[&TLS13, &TLS12] };
-    let builder = ServerConfig::builder_with_provider(crate::client::crypto().into())
-        .with_protocol_versions(versions)?;
+    let builder =
+        ServerConfig::builder_with_provider(crate::client::crypto().into()).with_protocol_versions(versions)?;
     Ok(builder
         .with_no_client_auth()
         .with_single_cert(chain, key)

@@ -141,7 +141,7 @@ impl Converter {
             local_storage: spec.volumes.iter().any(|v| v.source.empty_dir.is_some() || v.source.host_path.is_some()),
             resource_claims: !spec.resource_claims.is_empty(),
             gated: !spec.scheduling_gates.is_empty(),
-            vanishes: spec.termination_grace_period_seconds == Some(0),
+            grace: spec.termination_grace_period_seconds.unwrap_or(30).saturating_mul(1000),
             flaw: flaw.map(Into::into),
         }
     }

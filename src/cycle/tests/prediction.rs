@@ -36,19 +36,6 @@ fn two_evictions_never_count_on_the_same_room() {
 }
 
 #[test]
-fn a_move_must_not_depend_on_how_an_earlier_tie_was_broken() {
-    for zone in ["a", "b"] {
-        let items = cluster![
-            retiring(),
-            nodes("a b"),
-            pod("any", "old").cpu(2500),
-            pod("picky", "old").cpu(2500).needs_zone(zone)
-        ];
-        assert_eq!(Bench::new(taints()).evicts(&items), "any", "zone {zone}");
-    }
-}
-
-#[test]
 fn a_tie_with_a_bad_node_is_taken_only_at_one_in_ten() {
     let rule = json!({"RemovePodsViolatingNodeTaints": {"includePreferNoSchedule": true}});
     let evicts = |good: usize| {
@@ -196,4 +183,97 @@ fn a_daemon_set_pod_goes_only_from_a_node_that_no_longer_suits_it() {
         replicas("agent", "old a", |pod| pod.owned_by("DaemonSet"))
     ];
     assert_eq!(story(rule, &items), "agent-1> agent-2:would_come_back");
+}
+
+#[test]
+fn a_pod_that_waits_for_room_gets_it_first() {
+    let items = cluster![
+        retiring(),
+        nodes("a b"),
+        ballast("b", 2000),
+        pod("gateway", "a").cpu(2000).needs_zone("b"),
+        pod("web", "old").cpu(3000),
+        pod("waiting", "").cpu(3000),
+    ];
+    let rule = json!({"RemovePodsViolatingNodeAffinity": {"nodeAffinityType": [REQUIRED]}, "RemovePodsViolatingNodeTaints": {}});
+    assert_eq!(story(rule, &items), "gateway>b web:fits_nowhere");
+}
+
+#[test]
+fn nothing_counts_on_the_place_of_a_pod_that_is_stuck_or_slow_to_go() {
+    for (minutes_left, expected) in [(1, "web"), (-60, ""), (60, "")] {
+        let leaving = pod("rival", "a").host_port(80).set("metadata deletionTimestamp", ago(-minutes_left));
+        let items = cluster![retiring(), node("a"), leaving, pod("web", "old").host_port(80)];
+        assert_eq!(Bench::new(taints()).evicts(&items), expected, "{minutes_left}");
+    }
+}
+
+#[test]
+fn a_move_must_not_depend_on_how_an_earlier_tie_was_broken() {
+    for zone in ["a", "b", "c", "d", "e", "f"] {
+        let picky = pod("picky", "old").cpu(2600).needs_zone(zone);
+        let mut bench = Bench::new(
+            json!({"PodLifeTime": {"maxPodLifeTimeSeconds": 1, "ownerKinds": {"include": ["Job"]}}, "RemovePodsViolatingNodeTaints": {}}),
+        );
+        let items = cluster![retiring(), nodes("a b c d e f"), pod("any", "old").cpu(1500).owned_by("Job"), picky];
+        assert_eq!(bench.run(&items).evicted(), "any", "zone {zone}");
+    }
+}
+
+#[test]
+fn a_pod_leaves_a_tainted_node_if_the_strategy_that_dislikes_its_landing_could_not_move_it() {
+    let items = cluster![retiring(), nodes("a b"), replicas("web", "old a", |pod| pod.likes_zone("a"))];
+    assert_eq!(Bench::new(Item(taints()).set("RemoveDuplicates", json!({})).0).evicts(&items), "web-1");
+}
+
+#[test]
+fn pods_move_in_the_order_that_lets_the_most_of_them() {
+    let sized = |sizes: &[u32]| {
+        Vec::from_iter(sizes.iter().zip('p'..).map(|(size, name)| pod(&name.to_string(), "old").cpu(*size)))
+    };
+    let room = || cluster![retiring(), nodes("a b"), ballast("a", 2000)];
+    assert_eq!(Bench::new(taints()).evicts(&cluster![room(), ballast("b", 3000), sized(&[1000, 2000])]), "p q");
+    assert_eq!(Bench::new(taints()).evicts(&cluster![room(), ballast("b", 4000), sized(&[2000, 1000, 1000])]), "q r");
+}
+
+#[test]
+fn the_pod_that_best_fits_the_excess_leaves_an_overused_node() {
+    let items =
+        cluster![nodes("a b"), pod("large", "a").cpu(1800), pod("enough", "a").cpu(900), pod("bit", "a").cpu(400)];
+    assert_eq!(Bench::new(spreading()).evicts(&items), "enough");
+}
+
+#[test]
+fn spread_takes_from_the_domains_that_can_give_to_those_that_can_take() {
+    let rule = || json!({"RemovePodsViolatingTopologySpreadConstraint": {"constraints": ["ScheduleAnyway"]}});
+    let soft = |on| replicas("web", on, |pod| pod.spread("ScheduleAnyway"));
+    let dead_zone = cluster![nodes("a b"), node("c").taint("NoSchedule"), soft("a a a a a a b b b")];
+    assert_eq!(Bench::new(rule()).evicts(&dead_zone), "web-1");
+    let mut protected = cluster![soft("b b b a a a c"), nodes("a b c")];
+    protected[..3].iter_mut().for_each(|pod| *pod = pod.clone().set("spec volumes", json!([{"emptyDir": {}}])));
+    assert_eq!([Bench::new(rule()).evicts(&protected), Bench::unpredicted(rule()).evicts(&protected)], ["web-4"; 2]);
+}
+
+#[test]
+fn packing_merges_idle_nodes_and_respects_a_budget_that_allows_nothing() {
+    let evicts = |items: Vec<Item>| {
+        let mut bench = Bench::new(json!({"HighNodeUtilization": {"thresholds": {"cpu": 25}}}));
+        bench.scheduler = packing_scheduler();
+        bench.evicts(&cluster![nodes("a b c"), items])
+    };
+    assert_eq!(evicts(cluster![ballast("a", 3900), pod("large", "b").cpu(600), pod("small", "c").cpu(200)]), "small");
+    assert_eq!(evicts(cluster![ballast("a", 2000), pod("api", "b"), pod("db", "b"), budget("db", 0, 1)]), "");
+}
+
+#[test]
+fn a_pod_does_not_chase_one_that_avoids_it() {
+    let star = pod("star", "b").prefers("podAntiAffinity", "fan");
+    let items = cluster![
+        nodes("a b c"),
+        pod("fan", "a").prefers("podAffinity", "star"),
+        star,
+        ballast("a", 900),
+        ballast("c", 900)
+    ];
+    assert_eq!(story(json!({"RemovePodsViolatingInterPodAffinity": {}}), &items), "fan:no_better");
 }

@@ -1,0 +1,78 @@
+//! What the goals of the enabled strategies make of a landing.
+
+use std::cell::OnceCell;
+
+use super::{Cycle, Judge, Mover, Place, Profile, Protection, Step, Why, predict::NEEDED_CHANCE};
+use crate::{
+    cluster::NodeRef,
+    placement::{NodeSet, Outlook},
+};
+
+/// One strategy's opinion of the places for one pod.
+pub(super) struct Opinion<'m, 'a> {
+    judge: Judge<'m, 'a>,
+    /// The nodes that the strategy works on.
+    scope: &'m NodeSet,
+    has_refuge: OnceCell<bool>,
+}
+
+impl<'a> Opinion<'_, 'a> {
+    fn accepts(&self, node: NodeRef<'a>) -> bool {
+        (self.judge)(node) != Place::Unwanted
+    }
+
+    /// With nowhere better to send the pod, the strategy would leave it even where it is unwanted.
+    pub fn objects(&self, mover: &Mover<'_, 'a>, node: NodeRef<'a>) -> bool {
+        self.scope.contains(node)
+            && !self.accepts(node)
+            && *self.has_refuge.get_or_init(|| mover.options().any(|other| self.accepts(other)))
+    }
+
+    /// Whether the prediction would let the strategy make a move with this outlook.
+    pub fn would_act_on(&self, outlook: &Outlook<'a>) -> bool {
+        let welcome = outlook.odds.iter().filter(|(node, _)| self.accepts(*node));
+        welcome.map(|(_, chance)| chance).sum::<f64>() >= NEEDED_CHANCE
+    }
+}
+
+impl<'a> Cycle<'a> {
+    /// The opinions of the strategies that could evict a pod, but for one.
+    pub(super) fn opinions<'m>(&'m self, mover: &'m Mover<'m, 'a>, except: Option<usize>) -> Vec<Opinion<'m, 'a>> {
+        let pod = mover.pod();
+        let opinion = |(at, step): (usize, &Step)| {
+            let goal = self.goals[at].as_ref().filter(|_| Some(at) != except)?;
+            let Profile { protections, dry_run, .. } = &self.rules.profiles[step.profile];
+            let protection = protections.keeping(&pod, self.snapshot, &self.workloads, self.now);
+            // A profile on trial must not sway the others, and a young pod will grow old.
+            let has_a_say = (!dry_run || except.is_some() && step.profile == self.current().profile)
+                && matches!(protection, None | Some(Protection::Young))
+                && protections.selects_namespace(&pod, self.snapshot);
+            let judge = has_a_say.then(|| goal.judge(mover))??;
+            Some(Opinion { judge, scope: &self.scopes[step.profile].set, has_refuge: OnceCell::new() })
+        };
+        self.rules.steps.iter().enumerate().filter_map(opinion).collect()
+    }
+
+    /// What is wrong with each landing of the running strategy's move, if anything.
+    pub(super) fn faults<'m>(&'m self, mover: &'m Mover<'m, 'a>, outlook: &Outlook<'a>) -> Vec<Option<Why>> {
+        let own = self.goals[self.step].as_ref().and_then(|goal| goal.judge(mover));
+        let others = OnceCell::new();
+        let fault = |node: NodeRef<'a>| match own.as_ref().map_or(Place::NoBetter, |judge| judge(node)) {
+            _ if node == mover.from() => Some(Why::ComesBack),
+            Place::Unwanted => Some(Why::EvictedAgain),
+            Place::NoBetter => Some(Why::NoBetter),
+            Place::Better if mover.view.has_coming() && !mover.fit().admits(node) => Some(Why::RoomPromised),
+            Place::Better => {
+                // A pod that has no right to its node is held there only if it really would be
+                // evicted again. Any other move is not worth a second prediction.
+                let is_real = |opinion: &Opinion<'m, 'a>| {
+                    mover.fit().admits(mover.from())
+                        || opinion.would_act_on(&Outlook::onward(mover.view, mover.pod(), node))
+                };
+                let mut others = others.get_or_init(|| self.opinions(mover, Some(self.step))).iter();
+                others.any(|opinion| opinion.objects(mover, node) && is_real(opinion)).then_some(Why::EvictedAgain)
+            }
+        };
+        outlook.odds.iter().map(|(node, _)| fault(*node)).collect()
+    }
+}
