@@ -82,7 +82,7 @@ pub(super) struct Deciding {
     pub policy_config_file: Option<PathBuf>,
     /// Narrow what the policy enables, with a list of *, Name and -Name
     #[arg(long, visible_alias = "controllers", value_name = "LIST", allow_hyphen_values = true, default_value = "*")]
-    pub strategies: String,
+    pub strategies: Vec<String>,
     /// Evict only when the scheduler is likely to place the pod better
     #[arg(long, value_name = "SWITCH", default_value = "on")]
     pub prediction: Switch,
@@ -105,7 +105,7 @@ impl Deciding {
     }
 
     pub fn gate(&self, registry: &Registry) -> Result<Gate> {
-        Gate::parse(&self.strategies, registry).map_err(|error| anyhow!("--strategies: {error}"))
+        Gate::parse(&self.strategies.join(","), registry).map_err(|error| anyhow!("--strategies: {error}"))
     }
 
     pub fn migrations(&self) -> bool {

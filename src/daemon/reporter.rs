@@ -94,6 +94,9 @@ impl<'r> Reporter<'r> {
         let Decision { pod, step, reason, .. } = decision;
         tracing::debug!(%pod, node = node(pod), strategy = step.name, profile = step.profile_name, %reason, because = %kept, "Kept pod");
         self.metrics.kept.with_label_values(&[step.name, &step.profile_name, kept.label()]).inc();
+        if let Some(flaw) = &pod.template.flaw {
+            self.warned(step, &format_args!("a pod in {} stays, since it cannot be read: {flaw}", pod.namespace()));
+        }
         // Upstream's labels. It leaves a strategy or a node at its limit, so it reports those once.
         let result = match kept.0 {
             Why::TotalLimit if self.limits_met.insert((kept.0, None)) => {

@@ -18,6 +18,7 @@ fn the_detailed_exit_code_tells_evictions_from_errors() {
         ("plan --demo --detailed-exitcode", 2),
         ("plan --demo --detailed-exitcode=false", 0),
         ("plan --demo --detailed-exitcode --strategies PodLifeTime", 0),
+        ("plan --demo --detailed-exitcode --strategies RemoveDuplicates --strategies PodLifeTime", 2),
         ("plan --demo --detailed-exitcode -n elsewhere", 0),
         ("plan --demo --detailed-exitcode --policy-config-file absent.yaml", 1),
         ("plan --demo --detailed-exitcode --no-such-flag", 1),
