@@ -14,10 +14,13 @@ const MOST_SIZES: usize = 128;
 /// A node's weighted resource scores; `None` if it has no room.
 pub(super) type Room = Option<u32>;
 
+/// All that the rooms depend on besides the nodes.
+type Size = (Demand, [i64; 2], *const Profile, Moment);
+
 #[derive(Default)]
 pub(super) struct Rooms {
     /// Each with how many of the `touched` nodes it has taken in.
-    by_size: HashMap<(Demand, [i64; 2], *const Profile, Moment), (Vec<Room>, usize)>,
+    by_size: HashMap<Size, (Vec<Room>, usize)>,
     touched: Vec<u32>,
 }
 
