@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     client::Client,
-    cluster::{Kind, Store, Table},
+    cluster::{Kind, Snapshot, Store, Table},
     cycle::Needs,
     wire::{Converter, frames, types::Plain},
 };
@@ -134,6 +134,14 @@ impl Cache {
         }
     }
 
+    /// The cluster for one cycle. A table is empty while it is listed anew, so the check is made
+    /// under the store's lock.
+    pub fn snapshot(&self) -> Result<Snapshot, Trouble> {
+        self.shared.converter.lock().sweep_if_due(true);
+        let store = self.store();
+        self.check().map(|()| Snapshot::new(&store))
+    }
+
     /// The kinds that are done without, because they are forbidden.
     pub fn missing(&self) -> Vec<Kind> {
         let store = self.store();
@@ -210,7 +218,6 @@ impl Reflector {
             return Ok(());
         }
         loop {
-            self.shared.converter.lock().sweep_if_due(self.kind == Kind::Pod);
             let began = Instant::now();
             let deadline = began + WATCH_LENGTH + WATCH_SLACK;
             tokio::time::timeout_at(deadline, self.watch(deadline))
@@ -237,6 +244,9 @@ impl Reflector {
     }
 
     async fn list(&self, freshness: Freshness<'_>) -> Result<String> {
+        // What we had is stale and nothing acts on it, so two copies need never be held.
+        let stale = self.shared.store.lock().tables.get_mut(&self.kind).map(std::mem::take);
+        drop(stale);
         let mut objects = Vec::new();
         // A very large list may need longer than the first try allows.
         let patience = LIST_PATIENCE * (1 + self.failures.saturating_sub(6).min(1));
@@ -247,7 +257,7 @@ impl Reflector {
         });
         let version = version.await?;
         let table = Table::from_iter(objects);
-        let _old = self.shared.store.lock().tables.insert(self.kind, table);
+        self.shared.store.lock().tables.insert(self.kind, table);
         Ok(version)
     }
 

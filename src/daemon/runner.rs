@@ -10,7 +10,7 @@ use super::{Clients, Gateway, PolicyFile, Settings, Timing, reporter::Reporter, 
 use crate::{
     api::{Cache, Forbidden, Guard, LastCycle, LiveEvictor, LiveMeter, State, StateStore, Tenure, Trouble, Usage},
     cadence::{self, Jitter, Tick},
-    cluster::{Kind, Snapshot},
+    cluster::Kind,
     cycle::{Gauge, Halt, Kept, Needs, Pass, Summary, Why},
     policy::Policy,
     telemetry::{CycleResult, Health, Metrics},
@@ -300,7 +300,9 @@ impl Runner {
         };
         let thread = tokio::task::spawn_blocking(move || {
             let _entered = span.entered();
-            let snapshot = &Snapshot::new(&cache.store());
+            let Ok(snapshot) = &cache.snapshot() else {
+                return (Summary { halt: Some(Halt::StaleView), ..Summary::default() }, ledger, warned);
+            };
             metrics.prune(|namespace, node| snapshot.has_namespace(namespace) && snapshot.node_named(node).is_some());
             let now = chrono::Utc::now().timestamp_millis();
             let pass = Pass {
