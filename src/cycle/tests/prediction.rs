@@ -227,6 +227,16 @@ fn a_pod_leaves_a_tainted_node_if_the_strategy_that_dislikes_its_landing_could_n
 }
 
 #[test]
+fn among_many_tied_landings_a_veto_still_counts_only_if_a_second_move_would_follow() {
+    let rule = || Item(spreading()).set("RemovePodsViolatingNodeTaints", json!({})).0;
+    let busy = Vec::from_iter((10..40).flat_map(|n| [node(&format!("a{n}")), ballast(&format!("a{n}"), 2400)]));
+    // The replacement comes while b is full, and a second move would find it empty.
+    let emptying = cluster![node("b"), pod("leaving", "b").cpu(4000).terminating()];
+    let evicts = |web: Item| Bench::new(rule()).evicts(&cluster![retiring(), busy.clone(), emptying.clone(), web]);
+    assert_eq!([evicts(pod("web", "old")), evicts(pod("web", "old").likes_zone("a"))], ["", "web"]);
+}
+
+#[test]
 fn pods_move_in_the_order_that_lets_the_most_of_them() {
     let sized = |sizes: &[u32]| {
         Vec::from_iter(sizes.iter().zip('p'..).map(|(size, name)| pod(&name.to_string(), "old").cpu(*size)))
