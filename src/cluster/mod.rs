@@ -9,6 +9,7 @@ pub(crate) mod quantity;
 mod resources;
 mod rules;
 mod selector;
+mod selector_index;
 mod snapshot;
 mod store;
 
@@ -24,6 +25,7 @@ pub use pod::{Owner, Phase, Pod};
 pub(crate) use resources::Resources;
 pub(crate) use rules::{NodeRules, NodeTerm, PodRules, PodTerm, Spread};
 pub(crate) use selector::{Operator, Requirement, Selector};
+pub(crate) use selector_index::{SelectorIndex, label_hash};
 pub(crate) use snapshot::Snapshot;
 pub use snapshot::{NodeRef, PodRef};
 pub(crate) use store::{Key, Store, Table};

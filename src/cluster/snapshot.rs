@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, fmt, ops::Deref, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{Budget, Claim, Controller, Key, Kind, Labels, Node, Object, Pod, Selector, Store, Text, Volume};
+use super::{
+    Budget, Claim, Controller, Key, Kind, Labels, Node, Object, Pod, Selector, SelectorIndex, Store, Text, Volume,
+};
 
 /// Nodes are sorted by name, and pods by namespace and name.
 #[derive(Default)]
@@ -18,9 +20,9 @@ pub(crate) struct Snapshot {
     known: BTreeSet<Kind>,
     pub namespaces: HashMap<Text, Arc<Labels>>,
     /// By namespace.
-    pub budgets: HashMap<Text, Vec<Arc<Budget>>>,
+    budgets: HashMap<Text, SelectorIndex<Arc<Budget>>>,
     /// By namespace.
-    pub services: HashMap<Text, Vec<Arc<Selector>>>,
+    services: HashMap<Text, SelectorIndex<Arc<Selector>>>,
     pub priority_classes: HashMap<Text, i32>,
     claims: HashMap<Key, Arc<Claim>>,
     volumes: HashMap<Text, Arc<Volume>>,
@@ -38,29 +40,32 @@ struct Seated {
 impl Snapshot {
     pub fn new(store: &Store) -> Self {
         let mut snapshot = Self { known: store.tables.keys().copied().collect(), ..Self::default() };
+        let (mut budgets, mut services) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
         for (kind, table) in &store.tables {
             for (key, object) in table {
-                snapshot.add(*kind, key, object.clone());
+                let (namespace, name) = (|| key.0.clone(), || key.1.clone());
+                match object.clone() {
+                    Object::Node(node) => snapshot.nodes.push(node),
+                    Object::Pod(pod) => snapshot.pods.push(Seated { pod, node: None, cohort: 0 }),
+                    Object::Budget(budget) => budgets.entry(namespace()).or_default().push(budget),
+                    Object::Service(selector) => services.entry(namespace()).or_default().push(selector),
+                    Object::Namespace(labels) => _ = snapshot.namespaces.insert(name(), labels),
+                    Object::PriorityClass(value) => _ = snapshot.priority_classes.insert(name(), value),
+                    Object::Claim(claim) => _ = snapshot.claims.insert(key.clone(), claim),
+                    Object::Volume(volume) => _ = snapshot.volumes.insert(name(), volume),
+                    Object::Controller(controller) => _ = snapshot.controllers.insert((*kind, key.clone()), controller),
+                }
             }
+        }
+        for (namespace, all) in budgets {
+            snapshot.budgets.insert(namespace, SelectorIndex::new(all, |budget| budget.selector.as_ref()));
+        }
+        for (namespace, all) in services {
+            snapshot.services.insert(namespace, SelectorIndex::new(all, |selector| Some(selector)));
         }
         snapshot.minor = store.minor.or(snapshot.nodes.iter().filter_map(|node| node.kubelet_minor).max());
         snapshot.seat_pods();
         snapshot
-    }
-
-    fn add(&mut self, kind: Kind, key: &Key, object: Object) {
-        let (namespace, name) = (|| key.0.clone(), || key.1.clone());
-        match object {
-            Object::Node(node) => self.nodes.push(node),
-            Object::Pod(pod) => self.pods.push(Seated { pod, node: None, cohort: 0 }),
-            Object::Budget(budget) => self.budgets.entry(namespace()).or_default().push(budget),
-            Object::Service(selector) => self.services.entry(namespace()).or_default().push(selector),
-            Object::Namespace(labels) => self.namespaces.extend([(name(), labels)]),
-            Object::PriorityClass(value) => self.priority_classes.extend([(name(), value)]),
-            Object::Claim(claim) => self.claims.extend([(key.clone(), claim)]),
-            Object::Volume(volume) => self.volumes.extend([(name(), volume)]),
-            Object::Controller(controller) => self.controllers.extend([((kind, key.clone()), controller)]),
-        }
     }
 
     fn seat_pods(&mut self) {
@@ -153,8 +158,14 @@ impl Snapshot {
     }
 
     pub fn budgets_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Budget> {
-        let budgets = self.budgets.get(pod.namespace()).into_iter().flatten().map(|budget| &**budget);
-        budgets.filter(|budget| budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels)))
+        let index = self.budgets.get(pod.namespace());
+        index.into_iter().flat_map(|index| index.matching(&pod.labels)).map(|budget| &**budget)
+    }
+
+    /// The selectors of the Services that select the pod.
+    pub fn services_of<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Selector> {
+        let index = self.services.get(pod.namespace());
+        index.into_iter().flat_map(|index| index.matching(&pod.labels)).map(|selector| &**selector)
     }
 }
 

@@ -2,15 +2,16 @@
 
 use std::{
     cell::{OnceCell, RefCell},
-    hash::BuildHasher,
     ops::Range,
     rc::Rc,
 };
 
-use foldhash::{HashMap, HashSet, fast::FixedState};
+use foldhash::{HashMap, HashSet};
 
 use super::index::{Memo, unique};
-use crate::cluster::{HostPort, Kind, Owner, Pod, PodRef, PodTerm, Requirement, Selector, Snapshot};
+use crate::cluster::{
+    HostPort, Kind, Owner, Pod, PodRef, PodTerm, Requirement, Selector, SelectorIndex, Snapshot, Template, label_hash,
+};
 
 /// Some cohorts, sorted. Equal groups have one address.
 pub(crate) type Group = Rc<[u32]>;
@@ -30,13 +31,6 @@ pub(super) struct Carried<'a> {
     pub carriers: Group,
 }
 
-struct Terms<'a> {
-    all: Vec<Carried<'a>>,
-    /// By the rarest label that the term's selector asks for.
-    anchored: HashMap<u64, Vec<usize>>,
-    loose: Vec<usize>,
-}
-
 pub(crate) struct Groups<'a> {
     snapshot: &'a Snapshot,
     known: RefCell<HashSet<Group>>,
@@ -46,15 +40,11 @@ pub(crate) struct Groups<'a> {
     by_namespace: OnceCell<HashMap<&'a str, Range<u32>>>,
     by_owner: OnceCell<HashMap<(&'a str, &'a Owner), Group>>,
     with_ports: OnceCell<Vec<PodRef<'a>>>,
-    terms: OnceCell<Terms<'a>>,
+    terms: OnceCell<SelectorIndex<Carried<'a>>>,
     selected: Memo<(&'a str, Selector), Group>,
     matching: Memo<&'a [PodTerm], Group>,
     rivals: Memo<&'a [HostPort], Group>,
-    twins: Memo<*const crate::cluster::Template, Group>,
-}
-
-fn label_hash(key: &str, value: &str) -> u64 {
-    FixedState::default().hash_one((key, value))
+    twins: Memo<*const Template, Group>,
 }
 
 impl<'a> Groups<'a> {
@@ -189,8 +179,7 @@ impl<'a> Groups<'a> {
     /// The pods that the default spread constraints count for this one: those that its Services
     /// and its controller all select. `None` if it has neither.
     pub(super) fn peers(&self, pod: &'a Pod) -> Option<Group> {
-        let services = self.snapshot.services.get(pod.namespace()).into_iter().flatten();
-        let services = services.filter(|selector| selector.matches(&pod.labels));
+        let services = self.snapshot.services_of(pod);
         let mut selector = Selector(services.flat_map(|selector| selector.0.iter().cloned()).collect());
         let spread_by_owner = pod.controller().is_some_and(|owner| {
             owner.controller && Kind::named(&owner.kind).is_some_and(|kind| Kind::CONTROLLERS.contains(&kind))
@@ -207,12 +196,11 @@ impl<'a> Groups<'a> {
     /// The affinity terms of any pod that select this one.
     pub(super) fn terms_selecting(&self, pod: &Pod) -> Vec<&Carried<'a>> {
         let terms = self.terms.get_or_init(|| self.index_terms());
-        let anchored = pod.labels.iter().filter_map(|(key, value)| terms.anchored.get(&label_hash(key, value)));
-        let near = anchored.flatten().chain(&terms.loose).map(|at| &terms.all[*at]);
-        near.filter(|carried| self.selects(carried.term, pod)).collect()
+        let (namespace, labels) = (pod.namespace(), self.snapshot.namespace_labels(pod.namespace()));
+        terms.matching(&pod.labels).filter(|carried| carried.term.covers(namespace, labels)).collect()
     }
 
-    fn index_terms(&self) -> Terms<'a> {
+    fn index_terms(&self) -> SelectorIndex<Carried<'a>> {
         let mut carriers = HashMap::<_, Vec<u32>>::default();
         for pod in self.snapshot.examples() {
             let rules = &pod.get().template.pod_rules;
@@ -223,20 +211,7 @@ impl<'a> Groups<'a> {
                 carriers.entry(term).or_default().push(pod.cohort);
             }
         }
-        let mut terms = Terms { all: Vec::new(), anchored: HashMap::default(), loose: Vec::new() };
-        for ((term, force), cohorts) in carriers {
-            let Some(selector) = &term.selector else { continue };
-            match self.rarest(selector, &(0..u32::MAX)) {
-                Some(anchor) => {
-                    for hash in anchor.values.iter().map(|value| label_hash(&anchor.key, value)).collect::<HashSet<_>>()
-                    {
-                        terms.anchored.entry(hash).or_default().push(terms.all.len());
-                    }
-                }
-                None => terms.loose.push(terms.all.len()),
-            }
-            terms.all.push(Carried { term, force, carriers: self.group(cohorts) });
-        }
-        terms
+        let carried = |((term, force), cohorts)| Carried { term, force, carriers: self.group(cohorts) };
+        SelectorIndex::new(carriers.into_iter().map(carried).collect(), |carried| carried.term.selector.as_ref())
     }
 }
