@@ -137,7 +137,7 @@ impl Cache {
     /// The cluster for one cycle. A table is empty while it is listed anew, so the check is made
     /// under the store's lock.
     pub fn snapshot(&self) -> Result<Snapshot, Trouble> {
-        self.shared.converter.lock().sweep_if_due(true);
+        self.shared.converter.lock().sweep();
         let store = self.store();
         self.check().map(|()| Snapshot::new(&store))
     }
@@ -275,7 +275,7 @@ impl Reflector {
             self.version = Some(match &*event {
                 "ADDED" | "MODIFIED" | "DELETED" => {
                     let mut converter = self.shared.converter.lock();
-                    converter.sweep_if_due(false);
+                    converter.sweep_if_due();
                     let item = converter.item(self.kind, reply.encoding, &bytes)?;
                     let mut store = self.shared.store.lock();
                     let table = store.tables.entry(self.kind).or_default();

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How long a list may keep silent.
-pub(super) const LIST_PATIENCE: Duration = Duration::from_secs(25);
+pub(crate) const LIST_PATIENCE: Duration = Duration::from_secs(25);
 
 /// How fresh a list has to be.
 #[derive(Clone, Copy, PartialEq)]

@@ -24,26 +24,26 @@ const SAMPLE_PERIOD: Duration = Duration::from_secs(5);
 type Readings = HashMap<String, Reading>;
 type Shares = HashMap<String, f64>;
 
-/// The nodes' usage by the metrics API, smoothed as `0.9 old + 0.1 new`.
+/// Reads the metrics API. It smooths the nodes' usage as `0.9 old + 0.1 new`.
 #[derive(Clone)]
-pub(crate) struct Usage {
+pub(crate) struct MetricsApi {
     client: Client,
     smoothed: Arc<Mutex<Readings>>,
 }
 
-impl Usage {
+impl MetricsApi {
     pub fn new(client: Client) -> Self {
         Self { client, smoothed: Arc::default() }
     }
 
     /// Takes a sample every five seconds, until the result is dropped.
     pub fn sample_in_background(&self) -> JoinSet<()> {
-        let (usage, mut tasks) = (self.clone(), JoinSet::new());
+        let (api, mut tasks) = (self.clone(), JoinSet::new());
         tasks.spawn(async move {
             loop {
                 tokio::time::sleep(SAMPLE_PERIOD).await;
                 // A cycle takes its own sample, and reports the failure.
-                let _ = usage.sample().await;
+                let _ = api.sample().await;
             }
         });
         tasks
@@ -87,7 +87,7 @@ fn smooth(old: Option<Reading>, new: Reading) -> Reading {
 /// Answers one cycle, on its thread. Each thing is asked for once, so goals and strategies agree.
 pub(crate) struct LiveMeter {
     runtime: Handle,
-    usage: Usage,
+    metrics_api: MetricsApi,
     providers: Providers,
     guard: Guard,
     nodes: std::cell::OnceCell<Result<Readings, String>>,
@@ -97,10 +97,10 @@ pub(crate) struct LiveMeter {
 }
 
 impl LiveMeter {
-    pub fn new(runtime: Handle, usage: Usage, providers: Providers, guard: Guard) -> Self {
+    pub fn new(runtime: Handle, metrics_api: MetricsApi, providers: Providers, guard: Guard) -> Self {
         Self {
             runtime,
-            usage,
+            metrics_api,
             providers,
             guard,
             nodes: <_>::default(),
@@ -120,7 +120,7 @@ impl LiveMeter {
         let Some((namespace, name)) = &prometheus.secret else {
             return Ok(std::fs::read_to_string(SERVICE_ACCOUNT_TOKEN).ok().map(|token| token.trim().into()));
         };
-        let (client, secrets) = (&self.usage.client, format!("/api/v1/namespaces/{}/secrets", escape(namespace)));
+        let (client, secrets) = (&self.metrics_api.client, format!("/api/v1/namespaces/{}/secrets", escape(namespace)));
         let mut reply = client.send(Request::get(&format!("{secrets}/{}", escape(name)))).await?;
         if reply.status == 403 {
             // A role written for upstream may allow only list and watch.
@@ -179,12 +179,12 @@ impl Meter for LiveMeter {
         if !self.providers.metrics_api {
             return Err("metricsProviders has no KubernetesMetrics".into());
         }
-        self.nodes.get_or_init(|| self.wait(self.usage.sample())).clone()
+        self.nodes.get_or_init(|| self.wait(self.metrics_api.sample())).clone()
     }
 
     fn pod(&self, pod: &Pod) -> Option<Reading> {
         *self.pods.borrow_mut().entry(pod.uid.clone()).or_insert_with(|| {
-            self.wait(self.usage.of_pod(pod)).unwrap_or_else(|error| {
+            self.wait(self.metrics_api.of_pod(pod)).unwrap_or_else(|error| {
                 self.complaint.call_once(|| tracing::warn!(error, "Cannot read the usage of pods, so they are kept"));
                 None
             })

@@ -10,7 +10,7 @@ mod state;
 pub(crate) use cache::{Cache, Trouble};
 pub(crate) use evictor::{Guard, LiveEvictor};
 pub(crate) use lease::{Election, Elector, Tenure};
-pub(crate) use meter::{LiveMeter, Usage};
+pub(crate) use meter::{LiveMeter, MetricsApi};
 pub(crate) use state::{LastCycle, State, StateStore};
 
 /// A permission that is missing. Waiting does not mend it.

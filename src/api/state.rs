@@ -144,7 +144,7 @@ impl StateStore {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cycle::ledger::Refusal;
+    use crate::cycle::ledger::BackOff;
 
     /// Every later release must read this whole.
     const VERSION_1: &str = r#"{"version":1,
@@ -172,7 +172,7 @@ mod tests {
     #[test]
     fn a_large_ledger_is_cut_to_size_and_keeps_its_cooldowns() {
         let mut state = State::parse(VERSION_1).unwrap();
-        state.ledger.refusals.extend((0..50_000).map(|n| (format!("{n:036}"), Refusal { until: n, count: 1 })));
+        state.ledger.refusals.extend((0..50_000).map(|n| (format!("{n:036}"), BackOff { until: n, count: 1 })));
         let text = state.text().unwrap();
         let stored = State::parse(&text).unwrap().ledger;
         assert!(text.len() <= LARGEST);

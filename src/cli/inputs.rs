@@ -19,10 +19,10 @@ use super::{
     output, policy_tools,
 };
 use crate::{
-    api::{Cache, Guard, LiveMeter, State, StateStore, Usage},
+    api::{Cache, Guard, LiveMeter, MetricsApi, State, StateStore},
     cluster::{Kind, Millis, Pod, Snapshot, Store},
     cycle::{Ledger, Meter, Needs, Pass},
-    daemon::warn_of_missing,
+    daemon::cost_of_missing,
     placement::Scheduler,
     policy::{self, Policy},
     retry::MaxOf,
@@ -107,7 +107,7 @@ impl InputFlags {
             let client = self.connection.connect().await?;
             let cache = Cache::start(&client, needs, false, drop);
             cache.synced(false).await?;
-            warn_of_missing(&cache.missing())
+            cost_of_missing(&cache.missing())
                 .into_iter()
                 .for_each(|loss| output::complain("warning", format_args!("not permitted to list {loss}")));
             let mut state = State::default();
@@ -119,7 +119,7 @@ impl InputFlags {
                 });
             }
             let guard = Guard { stop: <_>::default(), deadline: None, tenure: None };
-            let meter = LiveMeter::new(Handle::current(), Usage::new(client), policy.providers.clone(), guard);
+            let meter = LiveMeter::new(Handle::current(), MetricsApi::new(client), policy.providers.clone(), guard);
             let store = std::mem::take(&mut *cache.store());
             tokio::task::block_in_place(|| finish(store, None, state.ledger, Box::new(meter)))
         })

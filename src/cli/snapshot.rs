@@ -1,6 +1,6 @@
 //! `reseat snapshot`.
 
-use std::{io::Write, path::PathBuf, time::Duration};
+use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::{block_on, flags::Connection, output, policy_tools};
 use crate::{
     api::{
-        Forbidden, Usage,
-        list::{self, Freshness},
+        Forbidden, MetricsApi,
+        list::{self, Freshness, LIST_PATIENCE},
     },
     client::Client,
     cluster::Kind,
@@ -85,7 +85,7 @@ async fn write(client: &Client, needs: Needs, mut list: List<'_>) -> Result<()> 
     let mut kinds = Vec::new();
     for kind in Kind::ALL {
         let each = |encoding, bytes: &[u8]| list.add(&converter.trimmed(kind, encoding, bytes)?);
-        match list::list(client, kind, Freshness::Any, Duration::from_secs(25), each).await {
+        match list::list(client, kind, Freshness::Any, LIST_PATIENCE, each).await {
             Ok(_) => kinds.push(kind),
             Err(error) if error.is::<Forbidden>() && !matches!(kind, Kind::Node | Kind::Pod) => {
                 output::complain(
@@ -100,7 +100,7 @@ async fn write(client: &Client, needs: Needs, mut list: List<'_>) -> Result<()> 
         .into_iter()
         .filter(|_| needs.gauges.contains(&Gauge::MetricsApi))
     {
-        for metrics in Usage::new(client.clone())
+        for metrics in MetricsApi::new(client.clone())
             .list(resource)
             .await
             .with_context(|| format!("listing the metrics of {resource}"))?

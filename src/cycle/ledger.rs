@@ -18,7 +18,7 @@ const DAY: Millis = 24 * 60 * MINUTE;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Ledger {
-    pub refusals: BTreeMap<String, Refusal>,
+    pub refusals: BTreeMap<String, BackOff>,
     /// Evicted pods that a watch may still show as running, and until when we allow for that.
     pub evicted: BTreeMap<String, Millis>,
     /// When each background eviction was asked for.
@@ -26,14 +26,14 @@ pub(crate) struct Ledger {
     /// Until when each workload loses no further pod.
     pub cooldowns: BTreeMap<String, Millis>,
     /// Workloads whose moves did not help.
-    pub back_offs: BTreeMap<String, Refusal>,
+    pub back_offs: BTreeMap<String, BackOff>,
     /// Workloads with replacements still to be seen.
     pub followed: BTreeMap<String, Followed>,
 }
 
 /// Failures in a row, and the time of the next try.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Refusal {
+pub(crate) struct BackOff {
     pub until: Millis,
     pub count: u32,
 }
@@ -89,7 +89,7 @@ impl Ledger {
             retry.when(uid);
         }
         *refusal =
-            Refusal { until: now.saturating_add(millis(retry.when(uid))), count: refusal.count.saturating_add(1) };
+            BackOff { until: now.saturating_add(millis(retry.when(uid))), count: refusal.count.saturating_add(1) };
     }
 
     /// Holds a workload's moves for 10 minutes, and twice as long each time, up to a day.

@@ -1,13 +1,15 @@
 //! One pass over a cluster: strategies choose pods, and the cycle decides whether each may go.
 
 mod budgets;
-mod decide;
+mod checks;
 mod follow;
+mod handle;
 pub(crate) mod ledger;
 mod opinion;
 mod ports;
 mod predict;
 mod protections;
+mod record;
 mod rehearsal;
 mod rules;
 mod run;
@@ -18,7 +20,7 @@ mod verdict;
 mod window;
 mod workloads;
 
-pub use decide::Cycle;
+pub use handle::Cycle;
 pub(crate) use ledger::Ledger;
 pub(crate) use ports::{Answer, Decision, DryRun, Evictor, FollowUp, Meter, Observer, Order};
 pub(crate) use protections::{Protections, Threshold};

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Cycle, Evictor, Halt, Kept, Ledger, Meter, Observer, Profile, Rules,
     budgets::Spent,
-    decide::{Progress, Scope},
+    handle::{Progress, Scope},
     predict::Worlds,
     workloads::Workloads,
 };

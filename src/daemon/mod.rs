@@ -1,5 +1,6 @@
 //! The descheduler as a process: election, watches, the loop, and a clean end.
 
+mod ending;
 mod gateway;
 mod policy_file;
 mod reporter;
@@ -11,7 +12,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use gateway::Gateway;
 pub(crate) use policy_file::PolicyFile;
-pub(crate) use reporter::warn_of_missing;
+pub(crate) use reporter::cost_of_missing;
 use runner::Runner;
 use setup::Clients;
 pub(crate) use setup::{Rate, Settings, Timing};

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// What to say of the kinds that are done without, if there are any.
-pub(crate) fn warn_of_missing(kinds: &[Kind]) -> Option<String> {
+pub(crate) fn cost_of_missing(kinds: &[Kind]) -> Option<String> {
     let loss = |kind: &Kind| match kind {
         Kind::PersistentVolume | Kind::PersistentVolumeClaim => {
             "the prediction keeps pods with volume claims, and nodeFit ignores their volumes"

@@ -6,15 +6,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use tokio::{runtime::Handle, task::JoinSet, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Clients, Gateway, PolicyFile, Settings, Timing, reporter::Reporter, warn_of_missing};
+use super::{Clients, Gateway, PolicyFile, Settings, Timing, cost_of_missing, ending, reporter::Reporter};
 use crate::{
-    api::{Cache, Forbidden, Guard, LastCycle, LiveEvictor, LiveMeter, State, StateStore, Tenure, Trouble, Usage},
+    api::{Cache, Forbidden, Guard, LastCycle, LiveEvictor, LiveMeter, MetricsApi, State, StateStore, Tenure, Trouble},
     cadence::{self, Jitter, Tick},
     cluster::Kind,
     cycle::{Gauge, Halt, Kept, Needs, Pass, Summary, Why},
     policy::Policy,
     telemetry::{CycleResult, Health, Metrics},
-    text::duration,
 };
 
 /// How long a strategy may take to notice that the program is stopping.
@@ -27,7 +26,7 @@ pub(super) struct Runner {
     metrics: Arc<Metrics>,
     health: Arc<Health>,
     gateway: Option<Gateway>,
-    usage: Usage,
+    metrics_api: MetricsApi,
     state: State,
     store: Option<StateStore>,
     warned: HashSet<String>,
@@ -51,7 +50,7 @@ impl Runner {
         gateway: Option<Gateway>,
     ) -> Self {
         let store = settings.state.clone().map(|name| StateStore::new(clients.state.clone(), name));
-        let usage = Usage::new(clients.reads.clone());
+        let metrics_api = MetricsApi::new(clients.reads.clone());
         file.policy.rules.steps.iter().for_each(|step| metrics.announce(step));
         Self {
             settings,
@@ -60,7 +59,7 @@ impl Runner {
             metrics,
             health,
             gateway,
-            usage,
+            metrics_api,
             state: State::default(),
             store,
             warned: HashSet::new(),
@@ -151,7 +150,12 @@ impl Runner {
         let cache = Cache::start(&self.clients.reads, needs, follow, move |kind| {
             errors.with_label_values(&[kind.resource()]).inc()
         });
-        Term { cache: Arc::new(cache), _sampler: samples.then(|| self.usage.sample_in_background()), stop, tenure }
+        Term {
+            cache: Arc::new(cache),
+            _sampler: samples.then(|| self.metrics_api.sample_in_background()),
+            stop,
+            tenure,
+        }
     }
 
     fn adopt(&mut self, term: &Term) {
@@ -216,8 +220,8 @@ impl Runner {
         let (summary, (result, why)) = match ready.clone() {
             Ok(()) => {
                 let summary = self.decide(term, guard.clone(), span.clone()).await?;
-                let verdict = verdict(&summary, term.cache.check().err(), self.is_daemon());
-                (summary, verdict)
+                let result = ending::result(&summary, term.cache.check().err(), self.is_daemon());
+                (summary, result)
             }
             Err(why) => {
                 (Summary::default(), (if self.is_daemon() { CycleResult::Skipped } else { CycleResult::Error }, why))
@@ -230,7 +234,7 @@ impl Runner {
             .iter()
             .for_each(|durations| durations.with_label_values::<&str>(&[]).observe(took.as_secs_f64()));
         self.metrics.cycles.with_label_values(&[result.label()]).inc();
-        span.in_scope(|| log_summary(&summary, result, &why, took, gap));
+        span.in_scope(|| ending::log(&summary, result, &why, took, gap));
         let forbidden = summary.halt == Some(Halt::Forbidden);
         self.state.last_cycle = Some(LastCycle { started, result: result.label().into(), summary });
         if ready.is_ok() && !self.settings.dry_run {
@@ -253,7 +257,7 @@ impl Runner {
         {
             return Ok(Err(why));
         }
-        if let Some(loss) = warn_of_missing(&term.cache.missing()).filter(|loss| self.warned.insert(loss.clone())) {
+        if let Some(loss) = cost_of_missing(&term.cache.missing()).filter(|loss| self.warned.insert(loss.clone())) {
             tracing::warn!("Not permitted to list and watch {loss}");
         }
         self.sync_state(guard, false).await
@@ -286,7 +290,8 @@ impl Runner {
         let (metrics, health, cache) = (Arc::clone(&self.metrics), Arc::clone(&self.health), Arc::clone(&term.cache));
         let events = (!dry_run).then(|| Arc::clone(&self.clients.events));
         let (mut ledger, mut warned) = (self.state.ledger.clone(), self.warned.clone());
-        let meter = LiveMeter::new(Handle::current(), self.usage.clone(), policy.providers.clone(), guard.clone());
+        let meter =
+            LiveMeter::new(Handle::current(), self.metrics_api.clone(), policy.providers.clone(), guard.clone());
         let mut evictor = LiveEvictor {
             runtime: Handle::current(),
             client: (!dry_run).then(|| self.clients.evictions.clone()),
@@ -329,43 +334,4 @@ impl Runner {
         (summary, self.state.ledger, self.warned) = ended.context("the cycle")?;
         Ok(summary)
     }
-}
-
-fn verdict(summary: &Summary, trouble: Option<Trouble>, is_daemon: bool) -> (CycleResult, String) {
-    let began = summary.evicted + summary.unknown > 0 || !summary.kept.is_empty();
-    let result = match summary.halt {
-        None if summary.failed_strategies > 0 => return (CycleResult::Error, "a strategy failed".into()),
-        None => return (CycleResult::Success, String::new()),
-        Some(Halt::Timeout) => CycleResult::Timeout,
-        Some(Halt::Forbidden) => CycleResult::Error,
-        Some(Halt::StaleView) if !is_daemon => CycleResult::Error,
-        Some(halt) if began || halt == Halt::Stopping => CycleResult::Interrupted,
-        Some(_) => CycleResult::Skipped,
-    };
-    let halt = summary.halt.map(|halt| Kept(Why::Halted(halt)).to_string());
-    (
-        result,
-        trouble
-            .filter(|_| summary.halt == Some(Halt::StaleView))
-            .map(|trouble| trouble.to_string())
-            .or(halt)
-            .unwrap_or_default(),
-    )
-}
-
-fn log_summary(summary: &Summary, result: CycleResult, why: &str, took: Duration, gap: Option<Duration>) {
-    let reasons: Vec<_> = summary.kept.iter().map(|(reason, pods)| format!("{reason}:{pods}")).collect();
-    let unless_zero = |count: u64| (count > 0).then_some(count);
-    tracing::info!(
-        result = result.label(),
-        evicted = summary.evicted,
-        unknown = unless_zero(summary.unknown),
-        on_trial = unless_zero(summary.on_trial),
-        kept = summary.kept.values().sum::<u64>(),
-        kept_because = (!reasons.is_empty()).then(|| reasons.join(" ")),
-        why = (!why.is_empty()).then_some(why),
-        duration = %duration::show(took),
-        since_previous_start = gap.map(|gap| duration::show(gap).to_string()),
-        "Cycle finished"
-    );
 }

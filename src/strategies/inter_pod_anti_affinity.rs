@@ -35,16 +35,16 @@ impl Strategy for InterPodAntiAffinity {
             let violated = pod.get().template.pod_rules.anti_affinity.iter().find(|term| {
                 let topology = index.topology(&term.topology_key);
                 let domain = |pod: &PodRef<'_>| topology.domain(pod.node()?);
-                let (rivals, haunted) = rivals.entry(*term).or_insert_with(|| {
+                let (rivals, being_left) = rivals.entry(*term).or_insert_with(|| {
                     let selected = index.groups.matching(std::slice::from_ref(*term));
                     // As upstream has it, only pods that the strategy selects can be in the way.
                     let rivals = index.groups.narrowed(&selected, |other| self.selection.has(other));
                     let leaving = leaving.iter().filter(|other| rivals.binary_search(&other.cohort).is_ok());
-                    let haunted: HashSet<_> = leaving.filter_map(domain).collect();
-                    (rivals, haunted)
+                    let being_left: HashSet<_> = leaving.filter_map(domain).collect();
+                    (rivals, being_left)
                 });
                 cycle.view().beside(rivals, &topology, &nodes, pod) > 0
-                    || !pod.is_terminating() && domain(&pod).is_some_and(|domain| haunted.contains(&domain))
+                    || !pod.is_terminating() && domain(&pod).is_some_and(|domain| being_left.contains(&domain))
             });
             match violated {
                 Some(term) => _ = cycle.evict(pod, format_args!("it must avoid {term}")),

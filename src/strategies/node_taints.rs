@@ -44,7 +44,7 @@ impl NodeTaints {
 
 impl Strategy for NodeTaints {
     fn run(&self, cycle: &mut Cycle<'_>) -> Result<(), StrategyError> {
-        let violated = |pod: &PodRef<'_>| Some(self.violated(pod, pod.node()?.get())?.clone());
+        let violated = |pod: &PodRef<'_>| self.violated(pod, pod.node()?.get()).cloned();
         let mut pods = self.selection.live_pods(cycle);
         for pod in pods.extract_if(.., |pod| violated(pod).is_none()) {
             cycle.pass_over(pod, "it tolerates every taint of its node that counts");

@@ -61,12 +61,16 @@ impl Converter {
         annotation::ALL.contains(&key) || self.annotations.contains(key)
     }
 
-    /// Frees what only deleted objects used. Unless `now`, it waits until there is enough to make
-    /// that a constant cost for each object.
-    pub fn sweep_if_due(&mut self, now: bool) {
-        if now || self.shared.len() > self.size_after_sweep * 9 / 8 + 256 {
-            self.shared.sweep();
-            self.size_after_sweep = self.shared.len();
+    /// Frees what only deleted objects used.
+    pub fn sweep(&mut self) {
+        self.shared.sweep();
+        self.size_after_sweep = self.shared.len();
+    }
+
+    /// Sweeps once there is enough to make that a constant cost for each object.
+    pub fn sweep_if_due(&mut self) {
+        if self.shared.len() > self.size_after_sweep * 9 / 8 + 256 {
+            self.sweep();
         }
     }
 

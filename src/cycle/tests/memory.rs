@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{everything, taints};
 use crate::{
-    cycle::{Answer, FollowUp, Ledger, ledger::Refusal},
+    cycle::{Answer, FollowUp, Ledger, ledger::BackOff},
     testing::*,
 };
 
@@ -102,7 +102,7 @@ fn a_wrong_model_cannot_loop() {
 #[test]
 fn merging_keeps_both_writers_changes() {
     let ledger = |entries: &[(&str, i64)]| {
-        let refusals = entries.iter().map(|(uid, until)| (uid.to_string(), Refusal { until: *until, count: 1 }));
+        let refusals = entries.iter().map(|(uid, until)| (uid.to_string(), BackOff { until: *until, count: 1 }));
         Ledger { refusals: refusals.collect(), ..serde_json::from_value(json!({})).unwrap() }
     };
     let base = ledger(&[("we drop", 1), ("they drop", 1), ("both change", 1), ("they change", 5)]);
