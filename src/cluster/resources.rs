@@ -21,6 +21,11 @@ impl Resources {
         }
     }
 
+    /// Whether it names a resource, even with an amount of zero.
+    pub fn lists(&self, name: &str) -> bool {
+        ["cpu", "memory", "pods"].contains(&name) || self.other.iter().any(|(known, _)| **known == *name)
+    }
+
     pub fn slot(&mut self, name: &str) -> &mut i64 {
         match name {
             "cpu" => &mut self.cpu,

@@ -56,7 +56,7 @@ impl HighUtilization {
             } else if !receivers.have_room() || !receivers.tolerated_by(&pod.template.tolerations) {
                 cycle.keep(pod, reason, Why::NoSuitableNode);
             } else if cycle.evict(pod, reason).is_evicted() {
-                receivers.take(&pod.template.held().requests);
+                receivers.take(utilization::requests(cycle, &pod));
             }
         }
     }

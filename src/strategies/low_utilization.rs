@@ -154,7 +154,9 @@ impl LowUtilization {
         };
         let around_the_mean = |thresholds: &Thresholds, sign: f64| {
             let bound = |(name, distance): (&String, &f64)| {
-                let percents: Vec<_> = nodes.iter().filter_map(|usage| usage.percent(name)).collect();
+                // As upstream has it, a node that offers 0 of the resource counts as idle.
+                let listing = nodes.iter().filter(|usage| usage.total.lists(name));
+                let percents: Vec<_> = listing.map(|usage| usage.percent(name).unwrap_or(0.0)).collect();
                 (
                     name.clone(),
                     (percents.iter().sum::<f64>() / percents.len().max(1) as f64 + sign * distance).clamp(0.0, 100.0),
@@ -207,7 +209,7 @@ impl LowUtilization {
     /// What the pod takes off its node.
     fn weight<'a>(&self, source: Source<'_>, pod: PodRef<'a>, cycle: &Cycle<'a>) -> Option<Resources> {
         match source {
-            Source::Requests => Some(pod.template.held().requests.clone()),
+            Source::Requests => Some(utilization::requests(cycle, &pod).clone()),
             // A reading costs a request, which a protected pod is not worth.
             Source::MetricsApi if cycle.protection(pod).is_some() => None,
             Source::MetricsApi => cycle.meter().pod(&pod).filter(|reading| is_fresh(reading, cycle)).map(amounts),

@@ -196,6 +196,27 @@ fn low_utilization() {
 }
 
 #[test]
+fn the_mean_counts_a_node_that_offers_none_of_a_resource_but_not_one_that_lacks_it() {
+    const GPU: &str = "example.com/gpu";
+    let rule = json!({"useDeviationThresholds": true, "thresholds": {GPU: 10}, "targetThresholds": {GPU: 10}});
+    let offers = |name, gpus: &str| node(name).set(&format!("status allocatable {GPU}"), gpus);
+    let user = |pod: Item| pod.set(&format!("spec containers 0 resources requests {GPU}"), "1");
+    let items = |third| cluster![offers("a", "4"), offers("b", "4"), third, replicas("job", "a a a b", user)];
+    check("LowNodeUtilization", &items(node("c")), [(rule.clone(), "job-1")]);
+    // The mean falls from 50% to 33%, and b at 25% is no longer underused.
+    check("LowNodeUtilization", &items(offers("c", "0")), [(rule, "")]);
+}
+
+#[test]
+fn a_shrinking_pod_counts_at_its_old_size_only_with_prediction() {
+    let status = json!([{"name": "app", "resources": {"requests": {"cpu": "2500m"}}}]);
+    let shrinking = ballast("a", 100).set("status containerStatuses", status);
+    let items = cluster![nodes("a b"), shrinking, pod("web", "a").cpu(500)];
+    let rule = || json!({"LowNodeUtilization": low(json!({}))});
+    assert_eq!([Bench::unpredicted(rule()).evicts(&items), Bench::new(rule()).evicts(&items)], ["", "web"]);
+}
+
+#[test]
 fn low_utilization_trusts_only_sound_readings() {
     let reading = |kind: &str, name: &str, cpu: &str, memory: &str, age| {
         let metadata = json!({"name": name, "namespace": if kind == "PodMetrics" { "shop" } else { "" }});

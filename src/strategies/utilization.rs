@@ -60,6 +60,11 @@ pub(super) fn exceeds(thresholds: &Thresholds, percent: impl Fn(&str) -> Option<
     thresholds.iter().any(|(name, threshold)| percent(name) > Some(*threshold))
 }
 
+/// Upstream goes by the spec. The prediction knows that a pod in mid-resize may hold more.
+pub(super) fn requests<'p>(cycle: &Cycle<'_>, pod: &'p Pod) -> &'p Resources {
+    if cycle.predicts() { &pod.template.held().requests } else { &pod.template.asked.requests }
+}
+
 /// One node's usage.
 #[derive(Clone)]
 pub(super) struct Usage<'a> {
@@ -75,11 +80,7 @@ impl<'a> Usage<'a> {
         if cycle.predicts() {
             used.add(&cycle.view().loads(Moment::Settled)[node.index()].requests);
         } else {
-            cycle
-                .pods_on(node)
-                .iter()
-                .filter(|pod| pod.is_live())
-                .for_each(|pod| used.add(&pod.template.held().requests));
+            cycle.pods_on(node).iter().filter(|pod| pod.is_live()).for_each(|pod| used.add(requests(cycle, pod)));
         }
         Self { node, used, total: node.allocatable.clone() }
     }
