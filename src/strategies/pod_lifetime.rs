@@ -44,8 +44,11 @@ pub(super) struct PodLifeTime {
 #[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct ConditionFilter {
+    /// Such as Ready.
     r#type: String,
+    /// True, False or Unknown.
     status: String,
+    /// Such as PodCompleted.
     reason: String,
     /// The condition last changed at least this many seconds ago.
     min_time_since_last_transition_seconds: Option<u64>,
