@@ -11,6 +11,9 @@ use crate::{
     telemetry::{Health, Metrics},
 };
 
+/// Warnings can name namespaces, which come and go. Past this many, old ones may be given again.
+const MOST_WARNINGS_KEPT: usize = 1000;
+
 /// What to say of the kinds that are done without, if there are any.
 pub(crate) fn cost_of_missing(kinds: &[Kind]) -> Option<String> {
     let loss = |kind: &Kind| match kind {
@@ -48,6 +51,9 @@ impl<'r> Reporter<'r> {
         failure_events: bool,
         warned: &'r mut HashSet<String>,
     ) -> Self {
+        if warned.len() > MOST_WARNINGS_KEPT {
+            warned.clear();
+        }
         Self { metrics, health, events, failure_events, warned, step: None, limits_met: HashSet::new() }
     }
 
