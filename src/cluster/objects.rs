@@ -108,7 +108,7 @@ pub(crate) struct Claim {
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Volume {
-    pub affinity: Option<Vec<NodeTerm>>,
+    pub affinity: Option<Box<[NodeTerm]>>,
     /// From the zone and region labels that older volumes have instead: key and allowed values.
     pub zones: Vec<(Text, Vec<Text>)>,
 }

@@ -24,8 +24,8 @@ impl NodeTerm {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct NodeRules {
     pub selector: Selector,
-    pub required: Option<Vec<NodeTerm>>,
-    pub preferred: Vec<(i32, NodeTerm)>,
+    pub required: Option<Box<[NodeTerm]>>,
+    pub preferred: Box<[(i32, NodeTerm)]>,
 }
 
 impl NodeRules {
@@ -46,7 +46,7 @@ pub(crate) struct PodTerm {
     /// `None` selects no pod.
     pub selector: Option<Selector>,
     /// Holds the pod's own namespace if the term names none and has no selector for them.
-    pub namespaces: Vec<Text>,
+    pub namespaces: Box<[Text]>,
     pub namespace_selector: Option<Selector>,
     pub topology_key: Text,
 }
@@ -85,9 +85,9 @@ pub(crate) struct Spread {
 /// The rules that depend on other pods.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct PodRules {
-    pub affinity: Vec<PodTerm>,
-    pub anti_affinity: Vec<PodTerm>,
+    pub affinity: Box<[PodTerm]>,
+    pub anti_affinity: Box<[PodTerm]>,
     /// Anti-affinity has a negative weight.
-    pub preferred: Vec<(i32, PodTerm)>,
-    pub spread: Vec<Spread>,
+    pub preferred: Box<[(i32, PodTerm)]>,
+    pub spread: Box<[Spread]>,
 }

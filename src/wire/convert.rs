@@ -243,7 +243,8 @@ impl Converter {
                 values: expression.values.iter().map(|value| self.shared.text(value)).collect(),
             })
         });
-        requirements.collect::<Result<_, _>>().map(Selector)
+        // A list that is collected from results has room to spare, and a boxed one has none.
+        requirements.collect::<Result<Box<_>, _>>().map(|all| Selector(all.into()))
     }
 
     pub(super) fn selector(&mut self, selector: &wire::LabelSelector) -> Result<Selector, String> {
@@ -259,7 +260,7 @@ impl Converter {
         Ok(NodeTerm { labels: self.expressions(&term.match_expressions)?, name: self.expressions(&term.match_fields)? })
     }
 
-    fn node_terms(&mut self, selector: &wire::NodeSelector) -> Result<Vec<NodeTerm>, String> {
+    fn node_terms(&mut self, selector: &wire::NodeSelector) -> Result<Box<[NodeTerm]>, String> {
         selector.node_selector_terms.iter().map(|term| self.node_term(term)).collect()
     }
 

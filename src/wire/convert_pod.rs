@@ -163,22 +163,22 @@ impl Converter {
 
     fn pod_rules(&mut self, pod: &wire::Pod) -> Result<PodRules, String> {
         let wire::Affinity { pod_affinity, pod_anti_affinity, .. } = &pod.spec.affinity;
-        let mut rules = PodRules::default();
-        for (affinity, required, sign) in
-            [(pod_affinity, &mut rules.affinity, 1), (pod_anti_affinity, &mut rules.anti_affinity, -1)]
-        {
-            for term in &affinity.required {
-                required.push(self.pod_term(term, &pod.metadata.namespace)?);
-            }
-            for term in &affinity.preferred {
-                let weight = sign * term.weight.clamp(0, 100);
-                rules.preferred.push((weight, self.pod_term(&term.pod_affinity_term, &pod.metadata.namespace)?));
+        let (namespace, mut preferred) = (&pod.metadata.namespace, Vec::new());
+        for (terms, sign) in [(&pod_affinity.preferred, 1), (&pod_anti_affinity.preferred, -1)] {
+            for term in terms {
+                preferred.push((sign * term.weight.clamp(0, 100), self.pod_term(&term.pod_affinity_term, namespace)?));
             }
         }
-        for constraint in &pod.spec.topology_spread_constraints {
-            rules.spread.push(self.spread(constraint, &pod.metadata.labels)?);
-        }
-        Ok(rules)
+        let [affinity, anti_affinity] = [pod_affinity, pod_anti_affinity]
+            .map(|rules| rules.required.iter().map(|term| self.pod_term(term, namespace)).collect::<Result<_, _>>());
+        let spread =
+            pod.spec.topology_spread_constraints.iter().map(|spread| self.spread(spread, &pod.metadata.labels));
+        Ok(PodRules {
+            affinity: affinity?,
+            anti_affinity: anti_affinity?,
+            preferred: preferred.into(),
+            spread: spread.collect::<Result<_, _>>()?,
+        })
     }
 
     /// The API server has already folded a term's `matchLabelKeys` into its selector.
@@ -189,7 +189,7 @@ impl Converter {
         }
         Ok(PodTerm {
             selector: term.label_selector.as_ref().map(|selector| self.selector(selector)).transpose()?,
-            namespaces,
+            namespaces: namespaces.into(),
             namespace_selector: term.namespace_selector.as_ref().map(|selector| self.selector(selector)).transpose()?,
             topology_key: self.shared.text(&term.topology_key),
         })
