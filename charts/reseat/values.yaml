@@ -1,4 +1,5 @@
-# A values file written for the kubernetes-sigs/descheduler chart works here as it is.
+# A values file written for the kubernetes-sigs/descheduler chart works here as it is,
+# once `image` names an image of reseat.
 
 # CronJob: one cycle for each run of `schedule`. Deployment: a loop that stays up.
 kind: CronJob
