@@ -1,20 +1,22 @@
 //! Checks a v1alpha2 document and builds its rules.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
 use super::{
-    Policy, Prometheus, Providers,
+    Policy, Providers,
     evictor::{self, DefaultEvictor},
     format,
+    guard_rails::{self, allowance, span},
+    providers,
     schema::{Unknown, conform, plugin_schemas},
 };
 use crate::{
     cluster::Selector,
-    cycle::{Allowance, Breaker, Gauge, Limits, Profile, Rules, Step, Strategy, Window},
+    cycle::{Breaker, Gauge, Limits, Profile, Rules, Step, Strategy},
     strategies::{ExtensionPoint, Findings, Gate, Registry, Severity, schema_of},
-    text::{did_you_mean, duration},
+    text::did_you_mean,
 };
 
 struct Builder<'a> {
@@ -45,7 +47,7 @@ pub(super) fn policy(mut document: Value, registry: &Registry, gate: &Gate, find
         findings.under(&["profiles", &at.to_string()], |findings| builder.profile(at, profile, findings))
     };
     let profiles: Vec<_> = file.profiles.iter().enumerate().map(profile).collect();
-    let providers = providers(&file, findings);
+    let providers = providers::read(&file, findings);
     builder.check_together(&file, &profiles, &providers, findings);
     builder.steps.sort_by_key(|(point, ..)| *point);
     let budget = &file.workload_budget;
@@ -133,7 +135,7 @@ impl Builder<'_> {
             evictor.unwrap_or_else(|| (DefaultEvictor::default().protections(findings), false));
         self.enable(index, profile, &configured, waives_fit, findings);
         let window = |(at, window): (usize, _)| {
-            findings.under(&["windows", &at.to_string()], |findings| self::window(window, findings))
+            findings.under(&["windows", &at.to_string()], |findings| guard_rails::window(window, findings))
         };
         let windows = profile.windows.iter().enumerate().filter_map(window).collect();
         Profile {
@@ -270,79 +272,4 @@ impl Builder<'_> {
 
 fn selector(text: &str, findings: &mut Findings) -> Selector {
     text.parse().map_err(|problem| findings.error(&["nodeSelector"], problem)).unwrap_or_default()
-}
-
-/// `None` for zero too.
-fn span(text: &str, path: &[&str], findings: &mut Findings) -> Option<Duration> {
-    duration::parse(text).map_err(|problem| findings.error(path, problem)).ok().filter(|span| !span.is_zero())
-}
-
-fn allowance(most: &Value, findings: &mut Findings) -> Option<Allowance> {
-    let percent = most.as_str().and_then(|text| text.strip_suffix('%')?.parse().ok()).filter(|percent| *percent <= 100);
-    let allowance = most.as_u64().map(Allowance::Pods).or(percent.map(Allowance::Percent));
-    if allowance.is_none() {
-        findings.error(
-            &["workloadBudget", "maxUnavailable"],
-            format_args!("expected a number of pods or a percentage such as \"25%\", found {most}"),
-        );
-    }
-    allowance
-}
-
-fn window(window: &format::Window, findings: &mut Findings) -> Option<Window> {
-    let parser = croner::parser::CronParser::builder()
-        .seconds(croner::parser::Seconds::Disallowed)
-        .year(croner::parser::Year::Disallowed)
-        .build();
-    let bad_schedule = |error| {
-        findings
-            .error(&["schedule"], format_args!("{:?} is not a cron schedule of five fields: {error}", window.schedule))
-    };
-    let schedule = parser.parse(&window.schedule).map_err(bad_schedule).ok();
-    let name = window.time_zone.as_deref().unwrap_or("UTC");
-    let hint = || did_you_mean(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
-    let zone = name
-        .parse()
-        .map_err(|_| findings.error(&["timeZone"], format_args!("unknown time zone {name:?}{}", hint())))
-        .ok();
-    let duration = span(&window.duration, &["duration"], findings);
-    if duration.is_none() {
-        findings.error(&["duration"], "must be longer than zero");
-    }
-    Some(Window { schedule: schedule?, duration: duration?, zone: zone? })
-}
-
-fn providers(file: &format::DeschedulerPolicy, findings: &mut Findings) -> Providers {
-    let mut providers = Providers { metrics_api: file.metrics_collector.enabled, prometheus: None };
-    for (at, provider) in file.metrics_providers.iter().enumerate() {
-        findings.under(&["metricsProviders", &at.to_string()], |findings| match &*provider.source {
-            source if file.metrics_providers[..at].iter().any(|earlier| earlier.source == source) => {
-                findings.error(&["source"], format_args!("{source:?} is declared twice"));
-            }
-            "KubernetesMetrics" if file.metrics_collector.enabled => {
-                findings.error(&["source"], "set this or metricsCollector.enabled, not both")
-            }
-            "KubernetesMetrics" => providers.metrics_api = true,
-            "Prometheus" => providers.prometheus = Some(prometheus(provider.prometheus.as_ref(), findings)),
-            source => {
-                let hint = did_you_mean(source, ["KubernetesMetrics", "Prometheus"]);
-                findings.warn(&["source"], format_args!("unknown source {source:?}, which is ignored{hint}"));
-            }
-        });
-    }
-    providers
-}
-
-fn prometheus(given: Option<&format::Prometheus>, findings: &mut Findings) -> Prometheus {
-    let url = given.map(|given| given.url.clone()).unwrap_or_default();
-    if url.is_empty() {
-        findings.error(&["prometheus", "url"], "is required with source: Prometheus");
-    } else if !url.parse::<http::Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https"))) {
-        findings.warn(&["prometheus", "url"], "is not an http or https address, so every query will fail");
-    }
-    let secret = given.and_then(|given| given.auth_token.as_ref()).map(|token| &token.secret_reference);
-    if secret.is_some_and(|secret| secret.namespace.is_empty() || secret.name.is_empty()) {
-        findings.error(&["prometheus", "authToken", "secretReference"], "needs both namespace and name");
-    }
-    Prometheus { url, secret: secret.map(|secret| (secret.namespace.clone(), secret.name.clone())) }
 }

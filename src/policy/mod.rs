@@ -3,8 +3,10 @@
 mod build;
 mod evictor;
 mod format;
+mod guard_rails;
 mod legacy;
 mod locate;
+mod providers;
 pub(crate) mod scheduler;
 mod schema;
 #[cfg(test)]
@@ -14,7 +16,10 @@ use std::{fmt, io::Read, path::Path};
 
 use serde_json::Value;
 
-pub(crate) use self::schema::json_schema;
+pub(crate) use self::{
+    providers::{Prometheus, Providers},
+    schema::json_schema,
+};
 use crate::{
     cycle::Rules,
     strategies::{Finding, Findings, Gate, Registry, Severity},
@@ -29,20 +34,6 @@ pub(crate) struct Policy {
     pub rules: Rules,
     pub providers: Providers,
     pub failure_events: bool,
-}
-
-/// Where measured usage comes from.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Providers {
-    pub metrics_api: bool,
-    pub prometheus: Option<Prometheus>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Prometheus {
-    pub url: String,
-    /// Namespace and name of the Secret that holds the token.
-    pub secret: Option<(String, String)>,
 }
 
 /// One thing wrong with a file. It displays as a compiler's message does, less the file's name.

@@ -10,6 +10,7 @@ pub(crate) mod frames;
 pub(crate) mod json;
 pub(crate) mod metrics;
 mod scalars;
+mod trim;
 pub(crate) mod types;
 
 pub(crate) use convert::{Converter, Encoding, Item, minor_version};
