@@ -17,6 +17,7 @@ mod strategy;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod veto;
 mod window;
 mod workloads;
 

@@ -2,7 +2,7 @@
 
 use std::cell::{LazyCell, OnceCell};
 
-use super::{Cycle, Judge, Mover, Place, Profile, Protection, Step, Why, predict::NEEDED_CHANCE};
+use super::{Cycle, Judge, Mover, Place, Profile, Protection, Step, Why, predict::NEEDED_CHANCE, veto::Vetoes};
 use crate::{
     cluster::NodeRef,
     placement::{NodeSet, Outlook},
@@ -56,12 +56,8 @@ impl<'a> Cycle<'a> {
     /// What is wrong with each landing of the running strategy's move, if anything.
     pub(super) fn faults<'m>(&'m self, mover: &'m Mover<'m, 'a>, outlook: &Outlook<'a>) -> Vec<Option<Why>> {
         let own = self.goals[self.step].as_ref().and_then(|goal| goal.judge(mover));
-        let others = LazyCell::new(|| Vetoes {
-            mover,
-            opinions: self.opinions(mover, Some(self.step)),
-            after_an_unlikely_landing: OnceCell::new(),
-        });
-        let fault = |node: NodeRef<'a>, chance| match own.as_ref().map_or(Place::NoBetter, |judge| judge(node)) {
+        let mut others = LazyCell::new(|| Vetoes::new(mover, self.opinions(mover, Some(self.step))));
+        let mut fault = |node: NodeRef<'a>, chance| match own.as_ref().map_or(Place::NoBetter, |judge| judge(node)) {
             _ if node == mover.from() => Some(Why::ComesBack),
             Place::Unwanted => Some(Why::EvictedAgain),
             Place::NoBetter => Some(Why::NoBetter),
@@ -69,33 +65,5 @@ impl<'a> Cycle<'a> {
             Place::Better => others.forbid(node, chance).then_some(Why::EvictedAgain),
         };
         outlook.odds.iter().map(|(node, chance)| fault(*node, *chance)).collect()
-    }
-}
-
-/// The say of the other strategies in one move.
-struct Vetoes<'m, 'a> {
-    mover: &'m Mover<'m, 'a>,
-    opinions: Vec<Opinion<'m, 'a>>,
-    /// Hundreds of nodes can tie, and a second prediction for each would cost the square of the
-    /// nodes. So the landings that are too unlikely to sink the move alone share one.
-    after_an_unlikely_landing: OnceCell<Vec<bool>>,
-}
-
-impl<'a> Vetoes<'_, 'a> {
-    fn forbid(&self, node: NodeRef<'a>, chance: f64) -> bool {
-        let Self { mover, opinions, .. } = self;
-        let after_this_landing = OnceCell::new();
-        let acting = if chance < 1.0 - NEEDED_CHANCE { &self.after_an_unlikely_landing } else { &after_this_landing };
-        // A pod that has no right to its node is held there only if it really would be evicted
-        // again. Any other move is not worth a second prediction.
-        let is_real =
-            |at: usize| mover.fit().admits(mover.from()) || acting.get_or_init(|| self.acting_after(node))[at];
-        opinions.iter().enumerate().any(|(at, opinion)| opinion.objects(mover, node) && is_real(at))
-    }
-
-    /// By opinion: whether the prediction would let it move the pod on from a node.
-    fn acting_after(&self, node: NodeRef<'a>) -> Vec<bool> {
-        let onward = Outlook::onward(self.mover.view, self.mover.pod(), node);
-        self.opinions.iter().map(|opinion| opinion.would_act_on(&onward)).collect()
     }
 }

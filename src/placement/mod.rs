@@ -17,6 +17,6 @@ pub(crate) use filter::Fit;
 pub(crate) use groups::Group;
 pub(crate) use index::{Index, Topology};
 pub(crate) use node_set::NodeSet;
-pub(crate) use odds::{Outlook, survey};
+pub(crate) use odds::{Outlook, reach, survey};
 pub(crate) use profile::{Allocation, Plugin, Profile, Scheduler};
 pub(crate) use view::{Counts, Landing, Moment, View};

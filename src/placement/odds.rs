@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Fit, Landing, Moment, View, filter::Refusal};
-use crate::cluster::{NodeRef, PodRef, Snapshot};
+use super::{Fit, Landing, Moment, View, filter::Refusal, score::HOSTNAME};
+use crate::cluster::{NodeRef, PodRef, PodRules, Snapshot};
 
 /// How many starting points of the scheduler's sample are tried.
 const STARTS: usize = 40;
@@ -45,7 +45,12 @@ impl<'a> Outlook<'a> {
         if !waits(view.index.snapshot, pod) {
             view.to_mut().linger(pod, node);
         }
-        Self { odds: odds(&Fit::new(&view, pod, Moment::Later)), delayed: false }
+        Self::later(&view, pod)
+    }
+
+    /// The outlook once the pod and the other leaving pods have gone.
+    pub fn later(view: &View<'a>, pod: PodRef<'a>) -> Self {
+        Self { odds: odds(&Fit::new(view, pod, Moment::Later)), delayed: false }
     }
 
     /// The landing at a point from 0 to 1 along the odds.
@@ -57,6 +62,13 @@ impl<'a> Outlook<'a> {
         });
         drawn.or(self.odds.last()).map(|(node, _)| Landing { node: *node, delayed: self.delayed })
     }
+}
+
+/// The domains beyond the node itself in which a pod there would draw or repel its own replacement.
+pub(crate) fn reach<'a>(pod: PodRef<'a>, node: NodeRef<'a>) -> Vec<Option<&'a str>> {
+    let PodRules { affinity, anti_affinity, preferred, .. } = &*pod.template.pod_rules;
+    let terms = affinity.iter().chain(anti_affinity).chain(preferred.iter().map(|(_, term)| term));
+    terms.filter(|term| *term.topology_key != *HOSTNAME).map(|term| node.get().labels.get(&term.topology_key)).collect()
 }
 
 /// Whether the replacement can be placed only after the pod has gone.

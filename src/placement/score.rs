@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::{Fit, Plugin, filter::constraints, groups::Force};
 use crate::cluster::{NodeRef, Spread, image_id};
 
-const HOSTNAME: &str = "kubernetes.io/hostname";
+pub(super) const HOSTNAME: &str = "kubernetes.io/hostname";
 
 static BUILT_IN_SPREAD: LazyLock<[Spread; 2]> = LazyLock::new(|| {
     [(HOSTNAME, 3), ("topology.kubernetes.io/zone", 5)].map(|(key, max_skew)| Spread {

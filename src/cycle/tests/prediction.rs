@@ -237,6 +237,26 @@ fn among_many_tied_landings_a_veto_still_counts_only_if_a_second_move_would_foll
 }
 
 #[test]
+fn a_tied_landing_in_another_zone_does_not_lift_the_veto_for_the_rest() {
+    // From zone a, the pod would itself bar the way to a-free while it terminates.
+    for odd_one in ["a0", "z0"] {
+        let names = (10..39).map(|n| format!("c{n}"));
+        let busy = Vec::from_iter(names.flat_map(|name| [node(&name), ballast(&name, 2400)]));
+        let items = cluster![
+            retiring(),
+            node(odd_one).set(&format!("metadata labels {ZONE}"), "a"),
+            ballast(odd_one, 2400),
+            busy,
+            node("a-free"),
+            pod("leaving", "a-free").cpu(4000).terminating(),
+            pod("web", "old").avoids("web", ZONE),
+        ];
+        let rule = Item(spreading()).set("RemovePodsViolatingNodeTaints", json!({})).0;
+        assert_eq!(Bench::new(rule).evicts(&items), "", "{odd_one}");
+    }
+}
+
+#[test]
 fn pods_move_in_the_order_that_lets_the_most_of_them() {
     let sized = |sizes: &[u32]| {
         Vec::from_iter(sizes.iter().zip('p'..).map(|(size, name)| pod(&name.to_string(), "old").cpu(*size)))
