@@ -4,7 +4,8 @@ use crate::fleet::{Fleet, Shape, chart_policy, node_name};
 use crate::lab::objects::{self, HOST, Object};
 use crate::lab::plane::ControlPlane;
 use crate::lab::policy::PolicyFile;
-use crate::lab::program::under_test;
+use crate::lab::process::Usage;
+use crate::lab::program::{Run, under_test};
 use crate::{measure, table};
 
 const NAMESPACE: &str = "churn";
@@ -28,19 +29,18 @@ pub fn run(args: &Args) {
     let policy = PolicyFile::new(chart_policy());
     let program = measure::program(&under_test(), &plane, &policy);
     let mut daemon = program.every("500ms").start();
-    measure::await_cycles(&daemon, 10);
-    let before = daemon.usage();
+    let before = at_rest(&mut daemon);
 
     let batch = usize::from(args.batch);
     for first in (0..args.churned).step_by(batch) {
         let indexes = first..args.churned.min(first + batch);
-        plane.store.load(indexes.map(|index| passer_by(index, args.fleet.nodes)));
+        let pods: Vec<_> = indexes.map(|index| passer_by(index, args.fleet.nodes)).collect();
+        plane.store.load(pods.clone());
         // A cycle sees each batch, so what cycles remember is measured too.
         measure::await_cycles(&daemon, 1);
-        plane.store.clear("Pod", NAMESPACE);
+        plane.store.remove_each(pods);
     }
-    measure::await_cycles(&daemon, 10);
-    let after = daemon.usage();
+    let after = at_rest(&mut daemon);
 
     let row = [
         format!("{:.1} MiB", before.resident_mib),
@@ -50,6 +50,18 @@ pub fn run(args: &Args) {
     ];
     let title = format!("{}, and {} pods that come and go", args.fleet.title(), args.churned);
     table::print(&title, ["Before", "After", "Change", "Peak"], &[row]);
+}
+
+/// The allocator returns freed pages within ten seconds. Cycles go on, so one reading can catch
+/// one in mid-work: this is the median of eleven.
+fn at_rest(daemon: &mut Run) -> Usage {
+    measure::await_cycles(daemon, 30);
+    let mut readings: [Usage; 11] = std::array::from_fn(|_| {
+        measure::await_cycles(daemon, 1);
+        daemon.usage()
+    });
+    readings.sort_by(|a, b| a.resident_mib.total_cmp(&b.resident_mib));
+    readings[readings.len() / 2]
 }
 
 /// A pod that shares no owner, label, image or rule with any other.

@@ -1,4 +1,7 @@
 //! Writes straight to etcd. That is fast and keeps status, UIDs and times, but validates nothing.
+//!
+//! The API server gives each write a revision of its own, and most calls here do not. A watch that
+//! is renewed in the middle of a revision never gets the rest of it.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -89,6 +92,19 @@ impl Store {
         self.remove_folder(kind, &format!("{}/{namespace}", kind.1));
     }
 
+    /// Removes objects a revision each, so that a watch sees them all go.
+    pub fn remove_each(&self, objects: impl IntoIterator<Item = Object>) {
+        let mut revisions = BTreeMap::new();
+        for object in objects {
+            let (kind, key) = locate(&object);
+            let reply = self.call("deleterange", &json!({"key": encode(&key)})).expect("delete in etcd");
+            revisions.insert(kind, text(&reply, "/header/revision").to_owned());
+        }
+        for (kind, revision) in revisions {
+            self.await_cache(kind, &revision);
+        }
+    }
+
     /// Removes every object of the kinds that it knows, namespaces aside.
     pub fn wipe(&self) {
         for kind in KINDS.into_iter().filter(|kind| kind.0 != "Namespace") {
@@ -125,12 +141,18 @@ impl Store {
     }
 }
 
-fn put(object: Object) -> (Kind, Value) {
-    let kind = kind(text(&object, "/kind"));
-    let key = match text(&object, "/metadata/namespace") {
-        "" => format!("/registry/{}/{}", kind.1, name(&object)),
-        namespace => format!("/registry/{}/{namespace}/{}", kind.1, name(&object)),
+/// An object's kind, and its key in etcd.
+fn locate(object: &Object) -> (Kind, String) {
+    let kind = kind(text(object, "/kind"));
+    let key = match text(object, "/metadata/namespace") {
+        "" => format!("/registry/{}/{}", kind.1, name(object)),
+        namespace => format!("/registry/{}/{namespace}/{}", kind.1, name(object)),
     };
+    (kind, key)
+}
+
+fn put(object: Object) -> (Kind, Value) {
+    let (kind, key) = locate(&object);
     let request = json!({"key": encode(&key), "value": encode(&object.to_string())});
     (kind, json!({"requestPut": request}))
 }
