@@ -1,4 +1,4 @@
-//! The two extremes: all pods alike, and no two alike.
+//! The extremes: all pods alike, no two alike, and every pod picked.
 
 use std::iter;
 
@@ -24,6 +24,9 @@ pub struct Args {
     /// How many workloads of one pod
     #[arg(long, default_value_t = 30_000)]
     workloads: usize,
+    /// How many pods in the cluster whose nodes are all just overused
+    #[arg(long, default_value_t = 30_000)]
+    crowd: usize,
     /// Dry runs of each shape; the median counts
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
@@ -56,6 +59,7 @@ pub fn run(args: &Args) {
     let rows = [
         row(format!("One workload of {} replicas", args.replicas), &mut alike),
         row(format!("{} workloads of one pod", args.workloads), &mut unlike),
+        row(format!("{} pods, all on overused nodes", args.crowd), &mut crowd(args.crowd, nodes)),
     ];
     let header = ["Shape", "Dry run", "CPU", "Peak memory", "Evictions"];
     table::print(&format!("{nodes} nodes"), header, &rows);
@@ -102,4 +106,22 @@ fn loner(index: usize, nodes: usize) -> Object {
         }
     };
     heavy::pod(pod.on(&node_name(node)), 0)
+}
+
+/// Nine nodes in ten are tied at 55% and the rest are empty, so every pod is weighed. One node in
+/// 50 is tainted, and each workload of three has a budget and a Service in the one namespace.
+fn crowd(pods: usize, nodes: usize) -> impl Iterator<Item = Object> {
+    let used = nodes * 9 / 10;
+    let cpu = format!("{}m", 32_000 * 55 / 100 / (pods / used).max(1));
+    let tainted = (0..used).step_by(50).map(|index| large_node(index).taint("maintenance", "NoSchedule"));
+    let workloads = (0..pods).flat_map(move |index| {
+        let app = format!("app-{}", index / 3);
+        let pod = objects::pod(NAMESPACE, &format!("{app}-{index}")).replica_of(&app).requests("cpu", &cpu);
+        let companions = index.is_multiple_of(3).then(|| {
+            let service = objects::service(NAMESPACE, &app, json!({"app": app}));
+            [objects::replica_set(&pod, 3), objects::budget(NAMESPACE, &app, 3, 1), service]
+        });
+        companions.into_iter().flatten().chain([heavy::pod(pod.on(&node_name(index % used)), 0)])
+    });
+    workloads.chain(tainted)
 }
