@@ -42,14 +42,18 @@ pub fn run(args: &Args) {
     }
     let after = at_rest(&mut daemon);
 
-    let row = [
-        format!("{:.1} MiB", before.resident_mib),
-        format!("{:.1} MiB", after.resident_mib),
-        format!("{:+.1}%", 100.0 * (after.resident_mib / before.resident_mib - 1.0)),
-        format!("{:.1} MiB", after.peak_mib),
+    let row = |name: &str, read: fn(Usage) -> f64| {
+        let (before, after) = (read(before), read(after));
+        let change = format!("{:+.1}%", 100.0 * (after / before - 1.0));
+        [name.to_owned(), format!("{before:.1} MiB"), format!("{after:.1} MiB"), change]
+    };
+    let rows = [
+        row("Resident", |usage| usage.resident_mib),
+        row("Of that, anonymous", |usage| usage.anonymous_mib),
+        row("Peak so far", |usage| usage.peak_mib),
     ];
     let title = format!("{}, and {} pods that come and go", args.fleet.title(), args.churned);
-    table::print(&title, ["Before", "After", "Change", "Peak"], &[row]);
+    table::print(&title, ["Memory", "Before", "After", "Change"], &rows);
 }
 
 /// The allocator returns freed pages within ten seconds. Cycles go on, so one reading can catch

@@ -94,6 +94,8 @@ pub struct Usage {
     pub cpu: Duration,
     /// Resident memory.
     pub resident_mib: f64,
+    /// The part of it that is not the program's file, which the kernel may drop at any time.
+    pub anonymous_mib: f64,
     /// The most resident memory so far.
     pub peak_mib: f64,
 }
@@ -184,8 +186,9 @@ impl Process {
             let line = status.lines().find_map(|line| line.strip_prefix(key))?;
             Some(line.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
         };
-        if let (Some(resident), Some(peak)) = (mib("VmRSS:"), mib("VmHWM:")) {
+        if let (Some(resident), Some(anonymous), Some(peak)) = (mib("VmRSS:"), mib("RssAnon:"), mib("VmHWM:")) {
             self.usage.resident_mib = resident;
+            self.usage.anonymous_mib = anonymous;
             self.usage.peak_mib = peak;
         }
         after_name.chars().next().expect("a state in stat")
