@@ -11,6 +11,9 @@ pub(crate) struct Resources {
 }
 
 impl Resources {
+    /// Those that every node has.
+    pub const BASIC: [&str; 3] = ["cpu", "memory", "pods"];
+
     #[inline]
     pub fn get(&self, name: &str) -> i64 {
         match name {
@@ -23,7 +26,7 @@ impl Resources {
 
     /// Whether it names a resource, even with an amount of zero.
     pub fn lists(&self, name: &str) -> bool {
-        ["cpu", "memory", "pods"].contains(&name) || self.other.iter().any(|(known, _)| **known == *name)
+        Self::BASIC.contains(&name) || self.other.iter().any(|(known, _)| **known == *name)
     }
 
     pub fn slot(&mut self, name: &str) -> &mut i64 {

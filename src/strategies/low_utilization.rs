@@ -117,7 +117,7 @@ impl LowUtilization {
     fn source(&self) -> Result<Source<'_>, String> {
         let Some(metrics) = &self.metrics_utilization else { return Ok(Source::Requests) };
         if metrics.metrics_server || metrics.source == "KubernetesMetrics" {
-            let unmeasured = self.thresholds.keys().find(|name| !["cpu", "memory", "pods"].contains(&name.as_str()));
+            let unmeasured = self.thresholds.keys().find(|name| !Resources::BASIC.contains(&name.as_str()));
             return unmeasured
                 .map_or(Ok(Source::MetricsApi), |name| Err(format!("the metrics API does not measure {name}")));
         }

@@ -11,7 +11,6 @@ use crate::{
 
 /// The one resource of a Prometheus query.
 pub(super) const METRIC: &str = "MetricResource";
-const BASIC: [&str; 3] = ["cpu", "memory", "pods"];
 
 /// Percentages by resource name.
 pub(super) type Thresholds = BTreeMap<String, f64>;
@@ -47,7 +46,10 @@ pub(super) fn check_namespaces(namespaces: &Names, findings: &mut Findings) {
 
 /// The named resources, and cpu, memory and pods.
 pub(super) fn tracked(thresholds: &Thresholds) -> Vec<&str> {
-    BASIC.into_iter().chain(thresholds.keys().map(String::as_str).filter(|name| !BASIC.contains(name))).collect()
+    Resources::BASIC
+        .into_iter()
+        .chain(thresholds.keys().map(String::as_str).filter(|name| !Resources::BASIC.contains(name)))
+        .collect()
 }
 
 /// `None` if the node has none of the resource.
