@@ -72,11 +72,26 @@ impl Store {
 
     /// Creates or replaces objects.
     pub fn load(&self, objects: impl IntoIterator<Item = Object>) {
+        let put = |key, object: &Object| json!({"requestPut": {"key": key, "value": encode(&object.to_string())}});
+        self.write(objects, BATCH, put);
+    }
+
+    /// Removes objects a revision each, so that a watch sees them all go.
+    pub fn remove_each(&self, objects: impl IntoIterator<Item = Object>) {
+        self.write(objects, 1, |key, _| json!({"requestDeleteRange": {"key": key}}));
+    }
+
+    /// Applies an operation to each object and its encoded key, `batch` of them in a revision.
+    fn write(&self, objects: impl IntoIterator<Item = Object>, batch: usize, operation: fn(String, &Object) -> Value) {
         let mut objects = objects.into_iter().peekable();
         let mut revisions = BTreeMap::new();
         while objects.peek().is_some() {
-            let (kinds, puts): (Vec<_>, Vec<_>) = objects.by_ref().take(BATCH).map(put).unzip();
-            let reply = self.call("txn", &json!({"success": puts}));
+            let request = |object: Object| {
+                let (kind, key) = locate(&object);
+                (kind, operation(encode(&key), &object))
+            };
+            let (kinds, requests): (Vec<_>, Vec<_>) = objects.by_ref().take(batch).map(request).unzip();
+            let reply = self.call("txn", &json!({"success": requests}));
             let reply = reply.expect("write to etcd");
             let revision = text(&reply, "/header/revision");
             revisions.extend(kinds.into_iter().map(|kind| (kind, revision.to_owned())));
@@ -90,19 +105,6 @@ impl Store {
     pub fn clear(&self, kind_name: &str, namespace: &str) {
         let kind = kind(kind_name);
         self.remove_folder(kind, &format!("{}/{namespace}", kind.1));
-    }
-
-    /// Removes objects a revision each, so that a watch sees them all go.
-    pub fn remove_each(&self, objects: impl IntoIterator<Item = Object>) {
-        let mut revisions = BTreeMap::new();
-        for object in objects {
-            let (kind, key) = locate(&object);
-            let reply = self.call("deleterange", &json!({"key": encode(&key)})).expect("delete in etcd");
-            revisions.insert(kind, text(&reply, "/header/revision").to_owned());
-        }
-        for (kind, revision) in revisions {
-            self.await_cache(kind, &revision);
-        }
     }
 
     /// Removes every object of the kinds that it knows, namespaces aside.
@@ -149,12 +151,6 @@ fn locate(object: &Object) -> (Kind, String) {
         namespace => format!("/registry/{}/{namespace}/{}", kind.1, name(object)),
     };
     (kind, key)
-}
-
-fn put(object: Object) -> (Kind, Value) {
-    let (kind, key) = locate(&object);
-    let request = json!({"key": encode(&key), "value": encode(&object.to_string())});
-    (kind, json!({"requestPut": request}))
 }
 
 fn encode(text: &str) -> String {
