@@ -1,10 +1,10 @@
 //! The filters on volumes and on other pods, apart from the rest.
 //!
-//! [`PodFilter`](super::PodFilter) stops at a node's first failure, so for a node that is cordoned
-//! or full it cannot tell whether a spread constraint would fail too.
+//! [`PodFilter`](super::PodFilter) runs them last and stops at a node's first failure. To learn
+//! whether a spread constraint would fail on a node that is cordoned or full, ask these alone.
 
 use super::{
-    ClusterState, Moment, OldPod,
+    ClusterState, Moment, NodeSet, OldPod,
     attempt::Attempt,
     filters::{
         FilterFailure, inter_pod_affinity::InterPodAffinity, node_ports::NodePorts,
@@ -13,23 +13,59 @@ use super::{
 };
 use crate::cluster::{Node, NodeRef, PodRef, Volume};
 
-/// For a pod's replacement, once the pod and all terminating pods have gone.
+/// Those filters, prepared for one pod.
 pub(crate) struct Conflicts<'a> {
     volumes: Vec<&'a Volume>,
     ports: Option<NodePorts>,
-    affinity: InterPodAffinity<'a>,
+    pub(super) affinity: InterPodAffinity<'a>,
     spread: PodTopologySpread<'a>,
 }
 
 impl<'a> Conflicts<'a> {
+    /// For a pod's replacement, once the pod and all terminating pods have gone.
     pub fn new(state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
-        let attempt = Attempt::new(state, pod, Moment::Settled, OldPod::Gone);
+        Self::of(&Attempt::new(state, pod, Moment::Settled, OldPod::Gone))
+    }
+
+    pub(super) fn of(attempt: &Attempt<'_, 'a>) -> Self {
         Self {
-            volumes: volume_binding::volumes(&attempt),
-            ports: NodePorts::new(&attempt),
-            affinity: InterPodAffinity::new(&attempt),
-            spread: PodTopologySpread::new(&attempt),
+            volumes: volume_binding::volumes(attempt),
+            ports: NodePorts::new(attempt),
+            affinity: InterPodAffinity::new(attempt),
+            spread: PodTopologySpread::new(attempt),
         }
+    }
+
+    /// Whether the pod has a volume that only some nodes reach.
+    pub(super) fn has_volumes(&self) -> bool {
+        !self.volumes.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn can_mount_all(&self, node: NodeRef<'_>) -> bool {
+        self.volumes.iter().all(|volume| can_mount(&node, volume))
+    }
+
+    /// The first filter on other pods that a node fails.
+    #[inline]
+    pub(super) fn with_pods(&self, node: NodeRef<'_>) -> Option<FilterFailure<'a>> {
+        if let Some(ports) = &self.ports
+            && ports.is_taken(node)
+        {
+            return Some(FilterFailure::HostPort);
+        }
+        if let Some(failure) = self.affinity.broken_anti_affinity(node) {
+            return Some(failure);
+        }
+        self.skew_or_unmet_affinity(node)
+    }
+
+    /// Those of some nodes that pass the filters on other pods.
+    pub(super) fn narrow(&self, mut nodes: NodeSet) -> NodeSet {
+        if let Some(ports) = &self.ports {
+            nodes = ports.narrow(nodes);
+        }
+        self.spread.narrow(self.affinity.narrow(nodes))
     }
 
     /// The first of the pod's own required rules on other pods that does not hold on a node.
@@ -38,6 +74,11 @@ impl<'a> Conflicts<'a> {
         {
             return Some(own);
         }
+        self.skew_or_unmet_affinity(node)
+    }
+
+    #[inline]
+    fn skew_or_unmet_affinity(&self, node: NodeRef<'_>) -> Option<FilterFailure<'a>> {
         if let Some(constraint) = self.spread.broken(node) {
             return Some(FilterFailure::Skew(constraint));
         }
@@ -46,17 +87,11 @@ impl<'a> Conflicts<'a> {
     }
 
     pub fn is_clear(&self, node: NodeRef<'_>) -> bool {
-        let mut volumes = self.volumes.iter();
-        volumes.all(|volume| can_mount(&node, volume))
-            && !self
-                .ports
-                .as_ref()
-                .is_some_and(|ports| ports.is_taken(node))
-            && self.affinity.broken_anti_affinity(node).is_none()
-            && self.broken_rule(node).is_none()
+        self.can_mount_all(node) && self.with_pods(node).is_none()
     }
 }
 
+#[inline]
 pub(crate) fn can_mount(node: &Node, volume: &Volume) -> bool {
     volume_binding::reaches(volume, node) && volume_zone::reaches(volume, node)
 }

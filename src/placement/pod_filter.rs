@@ -3,18 +3,16 @@
 use std::rc::Rc;
 
 use super::{
-    ClusterState, Counts, Differences, Moment, NodeSet, OldPod,
+    ClusterState, Conflicts, Counts, Differences, Moment, NodeSet, OldPod,
     attempt::Attempt,
     classes::NodeClasses,
     filters::{
-        FilterFailure, dynamic_resources::DynamicResources, inter_pod_affinity::InterPodAffinity,
-        node_affinity, node_ports::NodePorts, node_resources_fit, node_unschedulable,
-        node_volume_limits::NodeVolumeLimits, pod_topology_spread::PodTopologySpread,
-        taint_toleration, volume_binding, volume_zone,
+        FilterFailure, dynamic_resources::DynamicResources, node_affinity, node_resources_fit,
+        node_unschedulable, node_volume_limits::NodeVolumeLimits, taint_toleration,
     },
     scores::Attraction,
 };
-use crate::cluster::{Demand, NodeRef, PodRef, PodTerm, Volume};
+use crate::cluster::{Demand, NodeRef, PodRef, PodTerm};
 
 /// The filters, prepared for one pod so that each node costs a few look-ups.
 pub(crate) struct PodFilter<'v, 'a> {
@@ -23,12 +21,9 @@ pub(crate) struct PodFilter<'v, 'a> {
     open: NodeSet,
     tolerated: Rc<NodeSet>,
     selected: NodeSet,
-    volumes: Vec<&'a Volume>,
     volume_limits: Option<NodeVolumeLimits<'a>>,
     devices: Option<DynamicResources<'a>>,
-    ports: Option<NodePorts>,
-    affinity: InterPodAffinity<'a>,
-    spread: PodTopologySpread<'a>,
+    conflicts: Conflicts<'a>,
 }
 
 impl<'v, 'a> PodFilter<'v, 'a> {
@@ -53,12 +48,9 @@ impl<'v, 'a> PodFilter<'v, 'a> {
             open: node_unschedulable::nodes(&attempt),
             tolerated: taint_toleration::nodes(&attempt),
             selected: node_affinity::nodes(&attempt),
-            volumes: volume_binding::volumes(&attempt),
             volume_limits: NodeVolumeLimits::new(&attempt),
             devices: DynamicResources::new(&attempt),
-            ports: NodePorts::new(&attempt),
-            affinity: InterPodAffinity::new(&attempt),
-            spread: PodTopologySpread::new(&attempt),
+            conflicts: Conflicts::of(&attempt),
             attempt,
         }
     }
@@ -100,7 +92,8 @@ impl<'v, 'a> PodFilter<'v, 'a> {
         if let Some(resource) = self.shortage(node) {
             return Some(FilterFailure::Insufficient(resource));
         }
-        self.unmet_claim(node).or_else(|| self.conflict(node))
+        self.unmet_claim(node)
+            .or_else(|| self.conflicts.with_pods(node))
     }
 
     #[inline]
@@ -109,16 +102,14 @@ impl<'v, 'a> PodFilter<'v, 'a> {
     }
 
     fn has_claims(&self) -> bool {
-        !self.volumes.is_empty() || self.volume_limits.is_some() || self.devices.is_some()
+        self.conflicts.has_volumes() || self.volume_limits.is_some() || self.devices.is_some()
     }
 
     /// The filters on volumes and devices.
     #[inline]
     fn unmet_claim(&self, node: NodeRef<'_>) -> Option<FilterFailure<'a>> {
-        for volume in &self.volumes {
-            if !volume_binding::reaches(volume, &node) || !volume_zone::reaches(volume, &node) {
-                return Some(FilterFailure::Volume);
-            }
+        if !self.conflicts.can_mount_all(node) {
+            return Some(FilterFailure::Volume);
         }
         if let Some(limits) = &self.volume_limits
             && limits.is_exceeded(&self.attempt, node)
@@ -133,32 +124,10 @@ impl<'v, 'a> PodFilter<'v, 'a> {
         None
     }
 
-    /// The filters on other pods.
-    #[inline]
-    fn conflict(&self, node: NodeRef<'_>) -> Option<FilterFailure<'a>> {
-        if self
-            .ports
-            .as_ref()
-            .is_some_and(|ports| ports.is_taken(node))
-        {
-            return Some(FilterFailure::HostPort);
-        }
-        if let Some(failure) = self.affinity.broken_anti_affinity(node) {
-            return Some(failure);
-        }
-        if let Some(constraint) = self.spread.broken(node) {
-            return Some(FilterFailure::Skew(constraint));
-        }
-        self.unmet_affinity(node).map(FilterFailure::Affinity)
-    }
-
     /// The nodes that pass every filter but those on resources and claims.
     fn candidates(&self) -> NodeSet {
-        let mut nodes = self.open.and(&self.tolerated).and(&self.selected);
-        if let Some(ports) = &self.ports {
-            nodes = ports.narrow(nodes);
-        }
-        self.spread.narrow(self.affinity.narrow(nodes))
+        let nodes = self.open.and(&self.tolerated).and(&self.selected);
+        self.conflicts.narrow(nodes)
     }
 
     #[inline]
@@ -201,13 +170,13 @@ impl<'v, 'a> PodFilter<'v, 'a> {
 
     /// The first term of the pod's required pod affinity that a node does not meet.
     pub fn unmet_affinity(&self, node: NodeRef<'_>) -> Option<&'a PodTerm> {
-        self.affinity.unmet_affinity(node)
+        self.conflicts.affinity.unmet_affinity(node)
     }
 
     /// All that [`unmet_affinity`](Self::unmet_affinity) reads of a node.
     pub fn affinity_differences(&self) -> Differences {
         let mut differences = Differences::default();
-        self.affinity.add_differences(&mut differences);
+        self.conflicts.affinity.add_differences(&mut differences);
         differences
     }
 
