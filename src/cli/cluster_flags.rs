@@ -7,9 +7,7 @@ use chrono::Utc;
 use clap::Args;
 
 use super::{
-    block_on,
-    flags::{Connection, read_scheduler},
-    inputs::{cluster_name, read_files, warn_of_odd_pods},
+    block_on, cluster_source::ClusterSource, flags::read_scheduler, inputs::warn_of_odd_pods,
     output,
 };
 use crate::{
@@ -22,13 +20,7 @@ use crate::{
 #[derive(Args)]
 pub(super) struct ClusterFlags {
     #[command(flatten)]
-    connection: Connection,
-    /// Read the cluster from files or a folder: JSON or YAML, plain or gzipped. Repeat it for more; - is standard input
-    #[arg(long, value_name = "FILE", conflicts_with = "demo")]
-    snapshot: Vec<PathBuf>,
-    /// Use a small built-in cluster
-    #[arg(long)]
-    demo: bool,
+    source: ClusterSource,
     /// The cluster's KubeSchedulerConfiguration, if it is not the default one
     #[arg(long, value_name = "FILE")]
     scheduler_config: Option<PathBuf>,
@@ -46,23 +38,23 @@ pub(super) struct Cluster {
 impl ClusterFlags {
     pub fn read(&self, needs: Needs) -> Result<Cluster> {
         let scheduler = read_scheduler(self.scheduler_config.as_deref(), output::diagnose)?;
-        let (store, taken) = if self.demo || !self.snapshot.is_empty() {
-            let contents = read_files(self.demo, &self.snapshot, &needs)?;
-            (contents.store, contents.taken)
-        } else {
+        let (store, taken) = if self.source.is_live() {
             (block_on(async || self.list(needs).await)?, None)
+        } else {
+            let contents = self.source.read_files(&needs)?;
+            (contents.store, contents.taken)
         };
         warn_of_odd_pods(&store);
         Ok(Cluster {
             store,
             scheduler,
             now: taken.unwrap_or_else(|| Utc::now().timestamp_millis()),
-            source: cluster_name(self.demo, &self.snapshot, &self.connection),
+            source: self.source.name(),
         })
     }
 
     async fn list(&self, needs: Needs) -> Result<Store> {
-        let client = self.connection.connect().await?;
+        let client = self.source.connection.connect().await?;
         let cache = Cache::start(&client, needs, false, drop);
         cache.synced(false).await?;
         let missing: Vec<_> = cache.missing().iter().map(|kind| kind.resource()).collect();

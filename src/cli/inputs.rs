@@ -1,24 +1,23 @@
 //! What `plan` and `explain` work from: a policy, and a cluster that is live, in files or built in.
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
-use clap::Args;
+use clap::{Arg, Args};
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
 use super::{
-    block_on, demo,
-    flags::{Connection, Deciding, Switch},
-    history, output, policy_tools, snapshot_files,
+    block_on,
+    cluster_source::{ClusterSource, file_name},
+    demo,
+    flags::{Deciding, Switch},
+    history, output, policy_tools,
 };
 use crate::{
     analysis::Inputs,
     api::{Cache, Guard, History, LiveUsage, MetricsApi, State, StateStore},
-    client::current_context_name,
     cluster::{Kind, Millis, Pod, Store},
     cycle::{Ledger, Needs, UsageProvider},
     daemon::cost_of_missing,
@@ -30,20 +29,24 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(mut_args = mention_demo_policy)]
 pub(super) struct InputFlags {
     #[command(flatten)]
     deciding: Deciding,
     #[command(flatten)]
-    connection: Connection,
-    /// Read the cluster from files or a folder: JSON or YAML, plain or gzipped. Repeat it for more; - is standard input
-    #[arg(long, value_name = "FILE", conflicts_with = "demo")]
-    snapshot: Vec<PathBuf>,
-    /// Use a small built-in cluster and, unless one is given, a built-in policy
-    #[arg(long)]
-    demo: bool,
+    source: ClusterSource,
     /// Count ages from this RFC 3339 time [default: the snapshot's time if it has one, else now]
     #[arg(long, value_name = "TIME")]
     now: Option<DateTime<Utc>>,
+}
+
+/// For these commands, `--demo` brings a policy too.
+fn mention_demo_policy(flag: Arg) -> Arg {
+    if flag.get_id() == "demo" {
+        flag.help("Use a small built-in cluster and, unless one is given, a built-in policy")
+    } else {
+        flag
+    }
 }
 
 impl InputFlags {
@@ -54,21 +57,16 @@ impl InputFlags {
         also: Needs,
         work: impl FnOnce(Inputs) -> Result<T>,
     ) -> Result<T> {
-        let (deciding, gate) = (&self.deciding, self.deciding.gate(registry)?);
-        let policy = match self.demo && deciding.policy.given().is_none() {
-            true => policy::read(
-                &demo::policy(deciding.prediction == Switch::On),
-                registry,
-                &gate,
-            )
-            .policy
-            .context("the built-in policy is not valid")?,
-            false => policy_tools::load(&deciding.policy.required()?, registry, &gate)?,
+        let deciding = &self.deciding;
+        let gate = deciding.gate(registry)?;
+        let prediction = deciding.prediction == Switch::On;
+        let policy = if self.source.demo && deciding.policy.given().is_none() {
+            let read = policy::read(&demo::policy(prediction), registry, &gate);
+            read.policy.context("the built-in policy is not valid")?
+        } else {
+            policy_tools::load(&deciding.policy.required()?, registry, &gate)?
         };
-        let (prediction, scheduler) = (
-            deciding.prediction == Switch::On,
-            deciding.scheduler(output::diagnose)?,
-        );
+        let scheduler = deciding.scheduler(output::diagnose)?;
         let mut needs = policy.rules.needs(prediction);
         let policy_needs = needs.clone();
         needs.add(also);
@@ -85,7 +83,6 @@ impl InputFlags {
                     .map(|now| now.timestamp_millis())
                     .or(taken)
                     .unwrap_or_else(|| Utc::now().timestamp_millis());
-                let (migrations, retry) = (deciding.migrations(), MaxOf::new(Vec::new()));
                 work(Inputs {
                     policy: policy.clone(),
                     store,
@@ -93,12 +90,12 @@ impl InputFlags {
                     ledger,
                     prediction,
                     scheduler,
-                    migrations,
+                    migrations: deciding.migrations(),
                     meter,
-                    retry,
+                    retry: MaxOf::new(Vec::new()),
                 })
             };
-        if self.demo || !self.snapshot.is_empty() {
+        if !self.source.is_live() {
             let Contents {
                 store,
                 readings,
@@ -108,7 +105,7 @@ impl InputFlags {
             return finish(store, taken, Ledger::default(), Box::new(readings));
         }
         block_on(async || {
-            let client = self.connection.connect().await?;
+            let client = self.source.connection.connect().await?;
             let cache = Cache::start(&client, needs, false, drop);
             cache.synced(false).await?;
             let mut missing = cache.missing();
@@ -123,15 +120,15 @@ impl InputFlags {
                     .load(&mut state)
                     .await
                     .context("reading the state ConfigMap")?;
-                stored.problem.iter().for_each(|problem| {
+                if let Some(problem) = &stored.problem {
                     output::complain(
                         "warning",
                         format_args!("cannot use the stored state: {problem}"),
-                    )
-                });
+                    );
+                }
             }
             let guard = Guard {
-                stop: <_>::default(),
+                stop: CancellationToken::new(),
                 deadline: None,
                 lease_deadline: None,
             };
@@ -147,7 +144,7 @@ impl InputFlags {
     }
 
     pub fn cluster_name(&self) -> String {
-        cluster_name(self.demo, &self.snapshot, &self.connection)
+        self.source.name()
     }
 
     pub fn policy_name(&self) -> String {
@@ -160,11 +157,11 @@ impl InputFlags {
 
     /// `None` without a live cluster and `--state-configmap`, or after a warning.
     pub fn history(&self) -> Option<History> {
-        if self.demo || !self.snapshot.is_empty() {
+        if !self.source.is_live() {
             return None;
         }
         let configmap = self.deciding.state_configmap.as_ref()?;
-        match history::read(&self.connection, configmap) {
+        match history::read(&self.source.connection, configmap) {
             Ok(history) => Some(history),
             Err(error) => {
                 output::complain("warning", format_args!("{error:#}"));
@@ -180,62 +177,8 @@ impl InputFlags {
                 "--state-configmap has no effect without a live cluster",
             );
         }
-        read_files(self.demo, &self.snapshot, needs)
+        self.source.read_files(needs)
     }
-}
-
-/// Reads the cluster of `--demo` or of `--snapshot`.
-pub(super) fn read_files(is_demo: bool, paths: &[PathBuf], needs: &Needs) -> Result<Contents> {
-    let mut contents = Contents::new(needs.annotations.clone());
-    if is_demo {
-        contents.read(demo::cluster().to_string().as_bytes())?;
-    }
-    for path in paths {
-        snapshot_files::read(path, &mut contents)?;
-    }
-    contents.check()?;
-    warn_of_absent_kinds(needs, &contents.store);
-    Ok(contents)
-}
-
-/// For a report that is passed on, so it gives away no address and no folder.
-pub(super) fn cluster_name(is_demo: bool, paths: &[PathBuf], connection: &Connection) -> String {
-    if is_demo {
-        return "built-in demo".into();
-    }
-    if !paths.is_empty() {
-        let names = Vec::from_iter(paths.iter().map(|path| file_name(path)));
-        return output::first_few(&names);
-    }
-    let context = connection.context.clone();
-    match context.or_else(|| current_context_name(connection.file())) {
-        Some(context) => format!("context {context}"),
-        None => "live".into(),
-    }
-}
-
-fn file_name(path: &Path) -> String {
-    if path == Path::new("-") {
-        return "standard input".into();
-    }
-    let name = path.file_name().unwrap_or(path.as_os_str());
-    name.to_string_lossy().into()
-}
-
-fn warn_of_absent_kinds(needs: &Needs, store: &Store) {
-    let absent = needs
-        .kinds()
-        .filter(|kind| !store.tables.contains_key(kind) && matters(*kind, store));
-    let resources: Vec<_> = absent.map(|kind| kind.resource()).collect();
-    if resources.is_empty() {
-        return;
-    }
-    let resources = resources.join(", ");
-    let advice = "if the cluster has any, add them, or use `reseat snapshot`";
-    output::complain(
-        "warning",
-        format_args!("the snapshot has no {resources}, which the policy reads; {advice}"),
-    );
 }
 
 /// Such pods drop out of a plan, which would otherwise just look quiet.
@@ -264,24 +207,5 @@ fn warn_of_pods(which: &str, pods: &[(&Pod, &str)]) {
         let message =
             format_args!("the plan leaves alone {pods} {which}, such as {example} ({detail})");
         output::complain("warning", clip(message));
-    }
-}
-
-/// Whether the absence of a kind could change a plan much.
-fn matters(kind: Kind, store: &Store) -> bool {
-    match kind {
-        Kind::PersistentVolume | Kind::PersistentVolumeClaim => {
-            store.pods().any(|pod| !pod.claims.is_empty())
-        }
-        Kind::StorageClass => store
-            .pods()
-            .any(|pod| !pod.template.details.ephemeral_volumes.is_empty()),
-        // Only a surge reads these, and it says so when one is missing.
-        Kind::Deployment => false,
-        // These only refine a plan, and a file made by hand seldom has them.
-        Kind::CsiNode | Kind::VolumeAttachment | Kind::ResourceQuota | Kind::Job => false,
-        kind if store.has_no_use_for(kind) => false,
-        // Owner references tell nearly all that these would.
-        kind => kind != Kind::Service && !Kind::CONTROLLERS.contains(&kind),
     }
 }

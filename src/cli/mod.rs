@@ -3,6 +3,7 @@
 mod check;
 mod cleanup;
 mod cluster_flags;
+mod cluster_source;
 mod confirm;
 mod demo;
 mod drain;

@@ -11,6 +11,7 @@ use super::{
     cluster_flags::ClusterFlags,
     output,
     page::{Format, Page, Title},
+    progress::while_deciding,
 };
 use crate::analysis::{Severity, check, placement_needs};
 
@@ -36,8 +37,7 @@ pub(super) struct Flags {
 
 pub(super) fn run(flags: &Flags) -> Result<ExitCode> {
     let cluster = flags.cluster.read(placement_needs())?;
-    let findings =
-        super::progress::while_deciding(|| check(&cluster.store, &cluster.scheduler, cluster.now))?;
+    let findings = while_deciding(|| check(&cluster.store, &cluster.scheduler, cluster.now))?;
     if flags.output == Format::Json {
         output::print(|out| output::json(out, &findings))?;
     } else {

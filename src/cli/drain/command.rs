@@ -15,8 +15,8 @@ use crate::{
     analysis::{Drain, DrainPlan},
     api::{Cache, check_cordon_permission, check_move_permissions, try_cordon},
     cli::{
+        cluster_source::read_files,
         flags::read_scheduler,
-        inputs::read_files,
         output,
         runtime::{block_on, cancel_after, stop_on_signal},
     },

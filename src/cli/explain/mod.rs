@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::{history, inputs::InputFlags, output};
+use super::{history, inputs::InputFlags, output, progress::while_deciding};
 use crate::{
     analysis::{Explanation, explain},
     api::Record,
@@ -62,9 +62,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<()> {
         let namespace = flags.namespace.as_deref();
         let found = subject::find(&flags.subject, namespace, &snapshot, history.as_ref())?;
         let explanation = match found.subject {
-            Some(subject) => {
-                super::progress::while_deciding(|| explain(&inputs, &snapshot, subject))
-            }
+            Some(subject) => while_deciding(|| explain(&inputs, &snapshot, subject)),
             None => Explanation::default(),
         };
         Ok(Answer {

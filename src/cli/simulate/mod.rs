@@ -13,6 +13,7 @@ use super::{
     output,
     page::{Format, Page, Title},
     policy_tools,
+    progress::while_deciding,
 };
 use crate::{
     analysis::{Addition, Changes, Inputs, Plan, Scaling, placement_needs, play, simulate},
@@ -83,7 +84,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
 
     let mut cluster = flags.cluster.read(needs)?;
     let title = Title::new("simulate", &cluster);
-    let mut simulation = super::progress::while_deciding(|| {
+    let mut simulation = while_deciding(|| {
         simulate(
             &mut cluster.store,
             &cluster.scheduler,
