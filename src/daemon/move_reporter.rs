@@ -14,48 +14,21 @@ pub(super) fn report_event(event: &Event, services: &Services, failure_events: b
     if let Some(to_publish) = kubernetes_event(event, failure_events) {
         services.clients.events.publish(to_publish);
     }
-    let metrics = &services.metrics;
     match event {
         Event::Surging { info, expected_on } => {
-            let MoveInfo {
-                pod,
-                strategy,
-                profile,
-                reason,
-            } = &**info;
-            let expected_on = expected_on.as_deref();
-            tracing::info!(%pod, node = info.from(), strategy, profile, reason, expected_on, "Started a replacement first");
+            log_step(
+                info,
+                expected_on.as_deref(),
+                false,
+                "Started a replacement first",
+            );
         }
         Event::Evicted { info, to, downtime } => {
-            let MoveInfo {
-                pod,
-                strategy,
-                profile,
-                reason,
-            } = &**info;
-            let expected_on = to.as_deref();
-            tracing::info!(%pod, node = info.from(), strategy, profile, reason, expected_on, downtime = downtime.then_some(true), "Evicted pod");
-            metrics.count_eviction(["success", strategy, profile, pod.namespace(), info.from()]);
-            metrics
-                .evictions
-                .with_label_values(&[strategy, profile])
-                .inc();
+            log_step(info, to.as_deref(), *downtime, "Evicted pod");
+            count_eviction(info, services);
         }
         Event::Ended(ended) => report_end(ended, services),
-        Event::Cancelled { info, reason } => {
-            let MoveInfo {
-                pod,
-                strategy,
-                profile,
-                ..
-            } = &**info;
-            let kept = Kept(*reason);
-            tracing::info!(%pod, node = info.from(), strategy, profile, because = %kept, "Called off a planned move");
-            metrics
-                .kept
-                .with_label_values(&[strategy, profile, kept.label()])
-                .inc();
-        }
+        Event::Cancelled { info, reason } => report_cancellation(info, Kept(*reason), services),
         Event::MarkLeft { object, why } => {
             tracing::warn!(
                 object,
@@ -64,6 +37,41 @@ pub(super) fn report_event(event: &Event, services: &Services, failure_events: b
             );
         }
     }
+}
+
+fn log_step(info: &MoveInfo, expected_on: Option<&str>, downtime: bool, message: &str) {
+    let MoveInfo {
+        pod,
+        strategy,
+        profile,
+        reason,
+    } = info;
+    tracing::info!(%pod, node = info.from(), strategy, profile, reason, expected_on, downtime = downtime.then_some(true), "{message}");
+}
+
+fn count_eviction(info: &MoveInfo, services: &Services) {
+    let strategy = info.strategy.as_str();
+    let profile = info.profile.as_str();
+    let metrics = &services.metrics;
+    metrics.count_eviction([
+        "success",
+        strategy,
+        profile,
+        info.pod.namespace(),
+        info.from(),
+    ]);
+    metrics
+        .evictions
+        .with_label_values(&[strategy, profile])
+        .inc();
+}
+
+fn report_cancellation(info: &MoveInfo, kept: Kept, services: &Services) {
+    let strategy = info.strategy.as_str();
+    let profile = info.profile.as_str();
+    tracing::info!(pod = %info.pod, node = info.from(), strategy, profile, because = %kept, "Called off a planned move");
+    let labels = [strategy, profile, kept.label()];
+    services.metrics.kept.with_label_values(&labels).inc();
 }
 
 fn report_end(ended: &Ended, services: &Services) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::{args::MakeRoom, victims};
+use super::{args::MakeRoom, victims::VictimSearch};
 use crate::{
     cycle::{Kept, Trial},
     placement::{FilterFailure, Moment, PodFilter},
@@ -117,10 +117,16 @@ impl<'s> Search<'s> {
         node: NodeRef<'a>,
         movable: Vec<PodRef<'a>>,
     ) -> Option<Proposal<'a>> {
-        let mut victims = victims::by_size(cycle.state(), pending, node, &movable, &self.prices)?;
+        let search = VictimSearch {
+            pending,
+            node,
+            movable: &movable,
+            prices: &self.prices,
+        };
+        let mut victims = search.by_size(cycle.state())?;
         let mut trial = cycle.trial();
-        if !victims::fits_without(&mut trial, pending, node, &victims) {
-            victims = victims::by_filters(&mut trial, pending, node, &movable, &self.prices)?;
+        if !search.fits_without(&mut trial, &victims) {
+            victims = search.by_filters(&mut trial)?;
         }
         (!victims.is_empty()).then_some(Proposal {
             node,

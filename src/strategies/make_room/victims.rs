@@ -9,86 +9,80 @@ use crate::{
     strategies::packing::Prices,
 };
 
-/// Those that free enough of each resource; `None` if all of `movable` would not. While no one pod
-/// frees what still lacks, it takes the pod that frees most of that.
-pub(super) fn by_size<'a>(
-    state: &ClusterState<'a>,
-    pending: PodRef<'a>,
-    node: NodeRef<'a>,
-    movable: &[PodRef<'a>],
-    prices: &Prices,
-) -> Option<Vec<PodRef<'a>>> {
-    let lacking_at_first = shortfall(state, pending, node);
-    let mut left = movable.to_vec();
-    // Of two pods that will do, the smaller is the easier to place.
-    left.sort_by_cached_key(|pod| (pod.importance(), prices.worth(held(*pod)), pod.id));
+/// Chooses among the pods of one node, for one Pending pod.
+pub(super) struct VictimSearch<'s, 'a> {
+    pub pending: PodRef<'a>,
+    pub node: NodeRef<'a>,
+    pub movable: &'s [PodRef<'a>],
+    pub prices: &'s Prices,
+}
 
-    let mut victims = Vec::new();
-    let mut lacking = lacking_at_first.clone();
-    while !Resources::default().covers(&lacking) {
-        let enough = left.iter().position(|pod| held(*pod).covers(&lacking));
-        let pod = left.remove(enough.or_else(|| most_helpful(&left, &lacking))?);
-        lacking.subtract(held(pod));
-        lacking.clamp_at_zero();
-        victims.push(pod);
-    }
+impl<'a> VictimSearch<'_, 'a> {
+    /// Those that free enough of each resource; `None` if all of `movable` would not. While no one
+    /// pod frees what still lacks, it takes the pod that frees most of that.
+    pub fn by_size(&self, state: &ClusterState<'a>) -> Option<Vec<PodRef<'a>>> {
+        let lacking_at_first = shortfall(state, self.pending, self.node);
+        let mut left = self.movable.to_vec();
+        // Of two pods that will do, the smaller is the easier to place.
+        left.sort_by_cached_key(|pod| (pod.importance(), self.prices.worth(held(*pod)), pod.id));
 
-    // The first were taken for their size alone. A less important pod may do in the place of one.
-    for position in 0..victims.len() {
+        let mut victims = Vec::new();
         let mut lacking = lacking_at_first.clone();
-        for (other, pod) in victims.iter().enumerate() {
-            if other != position {
-                lacking.subtract(held(*pod));
+        while !Resources::default().covers(&lacking) {
+            let enough = left.iter().position(|pod| held(*pod).covers(&lacking));
+            let pod = left.remove(enough.or_else(|| most_helpful(&left, &lacking))?);
+            lacking.subtract(held(pod));
+            lacking.clamp_at_zero();
+            victims.push(pod);
+        }
+
+        // The first were taken for their size alone. A less important pod may do in the place of one.
+        for position in 0..victims.len() {
+            let mut lacking = lacking_at_first.clone();
+            for (other, pod) in victims.iter().enumerate() {
+                if other != position {
+                    lacking.subtract(held(*pod));
+                }
+            }
+            let importance = victims[position].importance();
+            let is_better =
+                |pod: &PodRef<'a>| pod.importance() < importance && held(*pod).covers(&lacking);
+            if let Some(better) = left.iter().position(is_better) {
+                victims[position] = left.remove(better);
             }
         }
-        let importance = victims[position].importance();
-        let is_better =
-            |pod: &PodRef<'a>| pod.importance() < importance && held(*pod).covers(&lacking);
-        if let Some(better) = left.iter().position(is_better) {
-            victims[position] = left.remove(better);
-        }
+        Some(victims)
     }
-    Some(victims)
-}
 
-/// For a pod that needs more than room: a host port, say. As in the scheduler's preemption, all
-/// of `movable` go, and each comes back if it can, the most important first.
-pub(super) fn by_filters<'a>(
-    trial: &mut Trial<'_, 'a>,
-    pending: PodRef<'a>,
-    node: NodeRef<'a>,
-    movable: &[PodRef<'a>],
-    prices: &Prices,
-) -> Option<Vec<PodRef<'a>>> {
-    if !fits_without(trial, pending, node, movable) {
-        return None;
-    }
-    let mut victims = movable.to_vec();
-    victims.sort_by_cached_key(|pod| (Reverse(pod.importance()), prices.worth(held(*pod))));
-    let mut position = 0;
-    while position < victims.len() {
-        let spared = victims.remove(position);
-        if !fits_without(trial, pending, node, &victims) {
-            victims.insert(position, spared);
-            position += 1;
+    /// For a pod that needs more than room: a host port, say. As in the scheduler's preemption,
+    /// all of `movable` go, and each comes back if it can, the most important first.
+    pub fn by_filters(&self, trial: &mut Trial<'_, 'a>) -> Option<Vec<PodRef<'a>>> {
+        if !self.fits_without(trial, self.movable) {
+            return None;
         }
+        let mut victims = self.movable.to_vec();
+        victims
+            .sort_by_cached_key(|pod| (Reverse(pod.importance()), self.prices.worth(held(*pod))));
+        let mut position = 0;
+        while position < victims.len() {
+            let spared = victims.remove(position);
+            if !self.fits_without(trial, &victims) {
+                victims.insert(position, spared);
+                position += 1;
+            }
+        }
+        Some(victims)
     }
-    Some(victims)
-}
 
-pub(super) fn fits_without<'a>(
-    trial: &mut Trial<'_, 'a>,
-    pending: PodRef<'a>,
-    node: NodeRef<'a>,
-    victims: &[PodRef<'a>],
-) -> bool {
-    let before = trial.checkpoint();
-    for pod in victims {
-        trial.remove(*pod);
+    pub fn fits_without(&self, trial: &mut Trial<'_, 'a>, victims: &[PodRef<'a>]) -> bool {
+        let before = trial.checkpoint();
+        for pod in victims {
+            trial.remove(*pod);
+        }
+        let fits = PodFilter::new(trial.state(), self.pending, Moment::Later).admits(self.node);
+        trial.rollback(before);
+        fits
     }
-    let fits = PodFilter::new(trial.state(), pending, Moment::Later).admits(node);
-    trial.rollback(before);
-    fits
 }
 
 fn held(pod: PodRef<'_>) -> &Resources {
