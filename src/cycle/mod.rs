@@ -1,6 +1,7 @@
 //! One pass over a cluster: strategies pick pods, and the cycle decides whether each may go.
 //!
-//! Start at `Cycle::evict` in `handle.rs`. It asks the `Decider`, which owns three parts:
+//! Strategies see the `Cycle` in `handle.rs`, which passes their picks to `Executor::evict` in
+//! `executor.rs`. Start there. It asks the `Decider`, which owns three parts:
 //!
 //! | Part | Answers |
 //! |---|---|
@@ -13,6 +14,7 @@ mod consolidation;
 mod context;
 mod decider;
 mod dispatcher;
+mod executor;
 mod group;
 mod handle;
 mod hints;

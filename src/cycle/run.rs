@@ -1,9 +1,9 @@
 //! Runs the strategies of a policy over a snapshot, in order.
 
 use super::{
-    Cycle, CycleInput, EnabledStrategy, Evictor, KeepReason, Kept, Ledger, Observer, Summary,
-    decider::Decider, history::follow_up, panics::catch_panic, prediction::Simulation,
-    report::Report,
+    Cycle, CycleInput, EnabledStrategy, Evictor, KeepReason, Kept, Ledger, Observer, Protection,
+    Summary, decider::Decider, executor::Executor, history::follow_up, panics::catch_panic,
+    prediction::Simulation,
 };
 use crate::{
     cluster::{NodeRef, PodRef},
@@ -33,33 +33,28 @@ impl<'a> CycleInput<'a> {
         };
 
         let mut cycle = self.start(first, std::mem::take(ledger));
-        cycle.evictor = Some(evictor);
-        cycle.report.observer = Some(observer);
+        cycle.executor.evictor = Some(evictor);
+        cycle.executor.report.observer = Some(observer);
         if self.prediction {
-            report_earlier_moves(&mut cycle);
+            report_earlier_moves(&mut cycle.executor);
         }
         run_strategies(&mut cycle);
         // An eviction with no clear answer may have been cut short by a stop.
-        if cycle.report.summary.unknown > 0 {
-            cycle.stop_reason();
+        if cycle.executor.report.summary.unknown > 0 {
+            cycle.executor.stop_reason();
         }
-        *ledger = cycle.decider.history.into_ledger();
-        cycle.report.summary
+        *ledger = cycle.executor.decider.history.into_ledger();
+        cycle.executor.report.summary
     }
 
     /// A cycle that knows every strategy's goal, and has no evictor or observer yet.
     fn start(&self, strategy: &'a EnabledStrategy, ledger: Ledger) -> Cycle<'a> {
-        let mut cycle = Cycle {
-            strategy,
-            decider: Decider::new(self, ledger),
-            evictor: None,
-            report: Report::default(),
-            on_paper: Vec::new(),
-        };
+        let executor = Executor::new(strategy, Decider::new(self, ledger));
+        let mut cycle = Cycle { executor };
         for enabled in &self.rules.steps {
-            cycle.strategy = enabled;
+            cycle.executor.strategy = enabled;
             let goal = catch_panic(|| enabled.strategy.goal(&cycle));
-            cycle.decider.goals.add(enabled, goal);
+            cycle.executor.decider.goals.add(enabled, goal);
         }
         cycle
     }
@@ -67,7 +62,7 @@ impl<'a> CycleInput<'a> {
     /// A decider that knows every strategy's goal.
     pub(super) fn decider(&self, ledger: Ledger) -> Decider<'a> {
         match self.rules.steps.first() {
-            Some(first) => self.start(first, ledger).decider,
+            Some(first) => self.start(first, ledger).executor.decider,
             None => Decider::new(self, ledger),
         }
     }
@@ -86,134 +81,127 @@ impl<'a> CycleInput<'a> {
 }
 
 /// Pairs earlier moves with their replacements, and reports how each ended.
-fn report_earlier_moves(cycle: &mut Cycle<'_>) {
-    let followed = cycle.decider.history.take_followed();
+fn report_earlier_moves(executor: &mut Executor<'_>) {
+    let followed = executor.decider.history.take_followed();
     for (workload, mut moves) in followed {
-        let decider = &cycle.decider;
+        let decider = &executor.decider;
         let ended = follow_up(&workload, &mut moves, &decider.context, |pod, node| {
             decider
                 .goals
                 .would_move_on(&decider.context, decider.state(), pod, node)
         });
         for (moved, result) in &ended {
-            cycle
+            executor
                 .report
                 .tell(|observer| observer.followed(moved, &workload, *result));
         }
-        cycle.decider.history.settle(workload, moves, &ended);
+        executor.decider.history.settle(workload, moves, &ended);
     }
 }
 
 fn run_strategies(cycle: &mut Cycle<'_>) {
     let mut succeeded = Vec::new();
-    for strategy in &cycle.decider.context.policy.steps {
-        if cycle.stop_reason().is_some() {
+    for strategy in &cycle.executor.decider.context.policy.steps {
+        if cycle.executor.stop_reason().is_some() {
             break;
         }
-        cycle.strategy = strategy;
-        cycle.report.tell(|observer| observer.step_began(strategy));
-        let result = if cycle.in_dry_run_profile() {
+        cycle.executor.strategy = strategy;
+        let report = &mut cycle.executor.report;
+        report.tell(|observer| observer.step_began(strategy));
+        let result = if cycle.executor.in_dry_run_profile() {
             run_on_paper(cycle)
         } else {
             run_strategy(cycle)
         };
+        let report = &mut cycle.executor.report;
         match &result {
             Ok(()) => succeeded.push(strategy),
-            Err(_) => cycle.report.summary.failed_strategies += 1,
+            Err(_) => report.summary.failed_strategies += 1,
         }
         let error = result.err();
-        cycle
-            .report
-            .tell(|observer| observer.step_ended(strategy, error.as_deref()));
+        report.tell(|observer| observer.step_ended(strategy, error.as_deref()));
     }
     // A goal can panic after its own strategy's turn, when another's move is weighed.
+    let report = &mut cycle.executor.report;
     for strategy in succeeded {
-        if let Some(failure) = cycle.decider.goals.failure(strategy) {
-            cycle.report.summary.failed_strategies += 1;
-            cycle
-                .report
-                .tell(|observer| observer.goal_failed(strategy, failure));
+        if let Some(failure) = cycle.executor.decider.goals.failure(strategy) {
+            report.summary.failed_strategies += 1;
+            report.tell(|observer| observer.goal_failed(strategy, failure));
         }
     }
 }
 
 /// What a profile with `dryRun` evicts, only its own later strategies see.
 fn run_on_paper(cycle: &mut Cycle<'_>) -> Result<(), String> {
-    let before = cycle.decider.checkpoint();
-    for (profile, approval) in &cycle.on_paper {
-        if *profile == cycle.strategy.profile
-            && !cycle.decider.state().is_evicted(approval.pick.pod)
+    let executor = &mut cycle.executor;
+    let before = executor.decider.checkpoint();
+    for (profile, approval) in &executor.on_paper {
+        if *profile == executor.strategy.profile
+            && !executor.decider.state().is_evicted(approval.pick.pod)
         {
-            cycle.decider.apply(approval);
+            executor.decider.apply(approval);
         }
     }
     let result = run_strategy(cycle);
-    cycle.decider.rollback(before);
+    cycle.executor.decider.rollback(before);
     result
 }
 
 fn run_strategy(cycle: &mut Cycle<'_>) -> Result<(), String> {
-    let enabled = cycle.strategy;
+    let enabled = cycle.executor.strategy;
     report_protection_of_subject(cycle);
-    let goal_is_sound = |cycle: &Cycle<'_>| match cycle.decider.goals.failure(enabled) {
+    let goal_is_sound = |cycle: &Cycle<'_>| match cycle.executor.decider.goals.failure(enabled) {
         Some(failure) => Err(failure.to_owned()),
         None => Ok(()),
     };
     goal_is_sound(cycle)?;
 
-    let earlier_picks = cycle.report.picks;
-    cycle.report.idle_because = None;
+    let earlier_picks = cycle.executor.report.picks;
+    cycle.executor.report.idle_because = None;
     catch_panic(|| {
         enabled
             .strategy
             .run(cycle)
             .map_err(|error| error.to_string())
     })??;
-    if cycle.report.picks == earlier_picks {
+    if cycle.executor.report.picks == earlier_picks {
         let why = why_idle(cycle);
-        cycle
-            .report
-            .tell(|observer| observer.picked_nothing(enabled, &why));
+        let report = &mut cycle.executor.report;
+        report.tell(|observer| observer.picked_nothing(enabled, &why));
     }
     goal_is_sound(cycle)
 }
 
 /// Tells `reseat explain` what would keep its pod, in case the strategy does not pick it.
 fn report_protection_of_subject(cycle: &mut Cycle<'_>) {
-    let Some(id) = cycle
-        .report
-        .observer
-        .as_ref()
-        .and_then(|observer| observer.subject())
-    else {
+    let observer = cycle.executor.report.observer.as_ref();
+    let Some(id) = observer.and_then(|observer| observer.subject()) else {
         return;
     };
-    let context = &cycle.decider.context;
-    let pod = context.snapshot.pod(id);
+    let pod = cycle.executor.decider.context.snapshot.pod(id);
     let verdict = if cycle.state().is_evicted(pod) {
-        Err(KeepReason::Protected(super::Protection::Terminating))
-    } else if context.scope(cycle.strategy).has_node_of(pod) {
+        Err(KeepReason::Protected(Protection::Terminating))
+    } else if cycle.executor.scope().has_node_of(pod) {
         cycle.check_protections(pod)
     } else {
         Err(KeepReason::OutOfScope)
     };
-    cycle
-        .report
-        .tell(|observer| observer.screened(verdict.err().map(Kept)));
+    let report = &mut cycle.executor.report;
+    report.tell(|observer| observer.screened(verdict.err().map(Kept)));
 }
 
 /// One line on why the running strategy picked no pod.
 fn why_idle(cycle: &mut Cycle<'_>) -> String {
     let selected = cycle.nodes().len();
-    let context = &cycle.decider.context;
+    let context = &cycle.executor.decider.context;
     let all = context.snapshot.nodes().len();
     let has_selector = !context.policy.node_selector.is_empty()
-        || !context.profile(cycle.strategy).node_selector.is_empty();
+        || !cycle.executor.profile().node_selector.is_empty();
     let selection = format!("{selected} of {all} nodes are ready and match nodeSelector");
     if selected == 0 {
         return selection;
     }
-    let why = match cycle.report.idle_because.take() {
+    let why = match cycle.executor.report.idle_because.take() {
         Some(why) => why,
         None => format!(
             "it found nothing to do among {} on {}",

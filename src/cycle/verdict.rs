@@ -5,15 +5,21 @@ use std::fmt;
 /// The answer to [`Cycle::evict`](super::Cycle::evict).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    /// The pod is going, or must be assumed to be. It counts against the limits. With `moves` in
-    /// the policy, its move has been started or queued, and may yet be undone.
+    /// The cycle counts the pod as going, and against the limits. Despite the name, the pod may
+    /// not have been evicted. This is the answer in each of these cases:
+    ///
+    /// - The API server accepted the eviction, or began it in the background.
+    /// - The pod was queued as a move, because the policy has `moves`. The move may start later,
+    ///   and may yet be called off or undone.
+    /// - The request got no clear answer, as on a timeout. The pod may or may not be going.
+    /// - This is a dry run, in which the pod would have gone.
     Evicted,
     /// The pod stays. The cycle has recorded why.
     Kept(Kept),
 }
 
 impl Outcome {
-    /// Whether the pod is going.
+    /// Whether the cycle counts the pod as going: see [`Outcome::Evicted`].
     pub fn is_evicted(self) -> bool {
         self == Self::Evicted
     }
