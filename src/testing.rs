@@ -219,7 +219,8 @@ impl Item {
     /// Over zones, with a skew of one.
     pub fn spread(self, when: &str) -> Self {
         let mut constraint = term(self.0["metadata"]["labels"]["app"].as_str().unwrap(), ZONE);
-        (constraint["maxSkew"], constraint["whenUnsatisfiable"]) = (1.into(), when.into());
+        constraint["maxSkew"] = 1.into();
+        constraint["whenUnsatisfiable"] = when.into();
         self.set("spec topologySpreadConstraints", json!([constraint]))
     }
 
@@ -303,7 +304,8 @@ pub struct Bench {
 
 /// A profile that enables each of the plugins, given as name and arguments.
 pub fn profile(plugins: Value) -> Value {
-    let (plugins, registry) = (plugins.as_object().unwrap(), Registry::default());
+    let plugins = plugins.as_object().unwrap();
+    let registry = Registry::default();
     let point = |name: &String| {
         registry
             .get(name)
@@ -364,12 +366,15 @@ impl Bench {
             .policy
             .unwrap_or_else(|| panic!("{:?}", read.diagnostics))
             .rules;
-        let (contents, mut report) = (contents(items), Report::default());
+        let contents = contents(items);
+        let mut report = Report::default();
         let snapshot = &Snapshot::new(&contents.store);
         let Self {
             prediction, now, ..
         } = *self;
-        let (scheduler, retry, meter) = (&self.scheduler, &self.retry, &contents.readings);
+        let scheduler = &self.scheduler;
+        let retry = &self.retry;
+        let meter = &contents.readings;
         let pass = CycleInput {
             snapshot,
             rules,

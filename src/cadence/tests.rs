@@ -9,7 +9,8 @@ enum Loop {
 
 /// Start, drift and skipped ticks of each run, given how many seconds each one works.
 async fn play(timing: Loop, works: &[u64]) -> Vec<(f64, u64, u64)> {
-    let (begun, stop) = (Instant::now(), CancellationToken::new());
+    let begun = Instant::now();
+    let stop = CancellationToken::new();
     let mut runs = Vec::new();
     let work = |tick: Tick| {
         assert_eq!(tick.due + tick.drift, Instant::now().into_std());

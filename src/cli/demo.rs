@@ -128,7 +128,8 @@ fn deployment(app: &str, replicas: usize, strategy: &str) -> [Value; 2] {
 }
 
 fn pod(app: &str, number: u32, node: &str, millicores: u32, mut spec: Value) -> Value {
-    let (name, since) = (format!("{app}-{number}"), "2025-12-29T09:00:00Z");
+    let name = format!("{app}-{number}");
+    let since = "2025-12-29T09:00:00Z";
     let requests =
         json!({"cpu": format!("{millicores}m"), "memory": format!("{}Mi", 3 * millicores)});
     spec["nodeName"] = node.into();

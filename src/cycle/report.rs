@@ -53,7 +53,9 @@ impl Report<'_> {
         if let Outcome::Kept(kept) = decision.outcome {
             match summary.kept.get_mut(kept.label()) {
                 Some(count) => *count += 1,
-                None => _ = summary.kept.insert(kept.label().into(), 1),
+                None => {
+                    summary.kept.insert(kept.label().into(), 1);
+                }
             }
         } else if matches!(decision.answer, Some(EvictionResult::Unknown(_))) {
             summary.unknown += 1;

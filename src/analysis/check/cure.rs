@@ -23,7 +23,8 @@ pub(super) fn finding(
     let rule = fault.rule;
     let (cure, advice) = match (attempt, node_to_copy) {
         (Attempt::Cured { pod, to, moves }, _) => {
-            let (pod, to) = (snapshot.pod(pod), snapshot.node(to));
+            let pod = snapshot.pod(pod);
+            let to = snapshot.node(to);
             (Cure::Move, move_advice(rule, pod.name(), to.name(), moves))
         }
         (_, Some(node)) => (Cure::Capacity, format!("add a node like {}", node.name())),

@@ -156,7 +156,9 @@ impl<'d> Session<'d> {
     fn remaining_pods(&self) -> Option<Vec<Pod>> {
         // A table is empty while it is listed anew, so the check is made under the store's lock.
         let store = self.cache.store();
-        self.cache.check().ok()?;
+        if self.cache.check().is_err() {
+            return None;
+        }
         Some(self.drain.remaining(&store).cloned().collect())
     }
 

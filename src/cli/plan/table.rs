@@ -5,9 +5,12 @@ use std::{
     io::{self, Write},
 };
 
-use super::summary::{
-    DRY_RUN_TITLE, HINTS_TITLE, NOT_SURGED_TITLE, count_moves, going_title, how, idle_title,
-    summary, why,
+use super::{
+    consolidation,
+    summary::{
+        DRY_RUN_TITLE, HINTS_TITLE, NOT_SURGED_TITLE, count_moves, going_title, how, idle_title,
+        summary, why,
+    },
 };
 use crate::{
     analysis::{Eviction, NodeChange, Pick, Plan},
@@ -32,7 +35,7 @@ pub(super) fn write(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
     write_groups(out, HINTS_TITLE, &plan.hints())?;
     write_idle(out, plan)?;
     for entry in &plan.consolidation {
-        super::consolidation::write(out, entry)?;
+        consolidation::write(out, entry)?;
     }
     if plan.nodes.iter().any(|node| node.before != node.after) {
         write_nodes(out, &plan.nodes)?;

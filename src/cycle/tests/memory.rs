@@ -18,19 +18,17 @@ fn at(bench: &mut Bench, minutes: i64, items: &[Item]) -> String {
 fn a_refused_pod_waits_longer_each_time_even_in_a_new_process() {
     let refusing = |ledger| {
         let mut bench = Bench::unpredicted(everything());
-        (bench.ledger, bench.answers) = (
-            ledger,
-            [("web", EvictionResult::Refused("no".into()))].into(),
-        );
+        bench.ledger = ledger;
+        bench.answers = [("web", EvictionResult::Refused("no".into()))].into();
         bench
     };
-    let (items, mut bench) = (
-        cluster![nodes("a b"), pod("web", "a")],
-        refusing(Ledger::default()),
-    );
+    let items = cluster![nodes("a b"), pod("web", "a")];
+    let mut bench = refusing(Ledger::default());
     let mut asked = Vec::new();
     for minute in 0..16 {
-        asked.extend((at(&mut bench, minute, &items) == "web:refused").then_some(minute));
+        if at(&mut bench, minute, &items) == "web:refused" {
+            asked.push(minute);
+        }
         bench = refusing(bench.ledger);
     }
     assert_eq!(asked, [0, 1, 3, 7, 15]);
@@ -78,7 +76,8 @@ fn a_migration_counts_against_the_limits_until_it_ends() {
         assert_eq!(at(&mut bench, 0, &with(vm())), "vm> web:total_limit");
         bench
     };
-    let (mut unconfirmed, mut confirmed) = (start(), start());
+    let mut unconfirmed = start();
+    let mut confirmed = start();
     assert_eq!(
         at(&mut unconfirmed, 9, &with(vm())),
         "vm:migrating web:total_limit"
@@ -134,7 +133,8 @@ fn each_move_is_followed_to_its_replacement() {
 
 #[test]
 fn a_wrong_model_cannot_loop() {
-    let (mut bench, mut evicted_at) = (Bench::new(taints()), Vec::new());
+    let mut bench = Bench::new(taints());
+    let mut evicted_at = Vec::new();
     for minute in 0..100 {
         let comes_back = pod(&format!("web-{}", evicted_at.len()), "a");
         let story = at(

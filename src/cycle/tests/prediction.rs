@@ -435,9 +435,9 @@ fn spread_takes_from_the_domains_that_can_give_to_those_that_can_take() {
     ];
     assert_eq!(Bench::new(rule()).evicts(&dead_zone), "web-1");
     let mut protected = cluster![soft("b b b a a a c"), nodes("a b c")];
-    protected[..3]
-        .iter_mut()
-        .for_each(|pod| *pod = pod.clone().set("spec volumes", json!([{"emptyDir": {}}])));
+    for pod in &mut protected[..3] {
+        *pod = pod.clone().set("spec volumes", json!([{"emptyDir": {}}]));
+    }
     assert_eq!(
         [
             Bench::new(rule()).evicts(&protected),

@@ -141,7 +141,9 @@ impl<'a> ClusterState<'a> {
             match undo {
                 Undo::SetPod(pod, before) => self.write_pod(pod, before),
                 Undo::SetNode(node, flag, before) => self.nodes[flag as usize].set(node, before),
-                Undo::PopArrival(node) => _ = self.pop_arrival(node),
+                Undo::PopArrival(node) => {
+                    self.pop_arrival(node);
+                }
                 Undo::PushArrival(pod, node, presence) => self.push_arrival(pod, node, presence),
             }
         }

@@ -111,7 +111,8 @@ impl<'a> Survey<'a> {
         };
         self.candidates.sort_by(|a, b| {
             let by_use = takes_pods(a.node).cmp(&takes_pods(b.node));
-            let ([a_first, a_second], [b_first, b_second]) = (costs(a), costs(b));
+            let [a_first, a_second] = costs(a);
+            let [b_first, b_second] = costs(b);
             by_use
                 .then(a_first.total_cmp(&b_first))
                 .then(a_second.total_cmp(&b_second))
