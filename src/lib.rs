@@ -21,6 +21,7 @@ mod placement;
 mod policy;
 pub mod retry;
 mod strategies;
+pub mod strategy;
 mod telemetry;
 #[cfg(test)]
 mod testing;
@@ -28,20 +29,3 @@ mod text;
 mod wire;
 
 pub use cli::Descheduler;
-
-pub mod strategy {
-    //! Rules that pick pods.
-    //!
-    //! A rule is one type: it is its own arguments, as a [`Plugin`], and its own work, as a
-    //! [`Strategy`]. One that moves pods has a [`Goal`] too, so that it evicts only when the pod
-    //! will land somewhere better.
-    //!
-    //! ```no_run
-    #![doc = include_str!("../examples/custom_strategy.rs")]
-    //! ```
-
-    pub use crate::{
-        cycle::{Cycle, Goal, Judge, Kept, Mover, Outcome, Place, Reads, Strategy, StrategyError},
-        strategies::{ExtensionPoint, Findings, Plugin, Registry},
-    };
-}

@@ -14,7 +14,7 @@ use crate::{
     placement::Scheduler,
     policy,
     retry::Exponential,
-    strategies::{Gate, Registry},
+    strategy::{Gate, Registry},
     wire::file::Contents,
 };
 

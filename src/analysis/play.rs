@@ -174,7 +174,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{policy, retry::MaxOf, strategies::Gate, testing::*};
+    use crate::{policy, retry::MaxOf, strategy::Gate, testing::*};
 
     #[test]
     fn a_pod_that_was_shrunk_in_place_arrives_at_its_templates_size() {

@@ -10,7 +10,7 @@ use crate::{
     client::Client,
     placement::Scheduler,
     policy::{self, Diagnostic, Recipe, Source},
-    strategies::{Gate, Registry},
+    strategy::{Gate, Registry},
 };
 
 /// Lets every flag read `RESEAT_<FLAG_NAME>`, and every switch take `=true` or `=false` as Go's do.

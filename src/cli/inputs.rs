@@ -23,7 +23,7 @@ use crate::{
     daemon::cost_of_missing,
     policy,
     retry::MaxOf,
-    strategies::Registry,
+    strategy::Registry,
     text::{clip, count},
     wire::file::Contents,
 };

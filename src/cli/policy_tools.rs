@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     policy::{self, Policy, Recipe, Report, Source},
-    strategies::{Gate, Registry},
+    strategy::{Gate, Registry},
     text::{count, inert},
 };
 

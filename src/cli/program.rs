@@ -9,7 +9,7 @@ use super::{
     check, cleanup, drain, explain, flags, history, output, plan, policy_tools, recipes, run,
     run_flags, simulate, snapshot,
 };
-use crate::{retry::RateLimiter, strategies::Registry};
+use crate::{retry::RateLimiter, strategy::Registry};
 
 const EXAMPLES: &str = "\
 Examples:

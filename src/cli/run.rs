@@ -16,7 +16,7 @@ use crate::{
     api,
     daemon::{self, PolicyFile, Rate, Settings, Timing},
     retry::{Exponential, RateLimiter},
-    strategies::Registry,
+    strategy::Registry,
     telemetry::{
         Tls, logs,
         traces::{Collector, Traces},

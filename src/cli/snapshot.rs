@@ -19,7 +19,7 @@ use crate::{
     client::Client,
     cluster::Kind,
     cycle::{Needs, UsageSource},
-    strategies::{Gate, Registry},
+    strategy::{Gate, Registry},
     wire::{Converter, file::cover, metrics::API_VERSION},
 };
 

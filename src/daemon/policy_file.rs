@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use crate::{
     policy::{self, Policy, Source},
-    strategies::{Gate, Registry, Severity},
+    strategy::{Gate, Registry, Severity},
 };
 
 #[derive(Clone)]

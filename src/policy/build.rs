@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     cycle::{Breaker, CompiledPolicy, Limits},
-    strategies::{Findings, Gate, Registry, Severity},
+    strategy::{Findings, Gate, Registry, Severity},
 };
 
 #[derive(Clone, Default)]

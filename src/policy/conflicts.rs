@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     cycle::{Profile, UsageSource},
-    strategies::{Findings, Severity},
+    strategy::{Findings, Severity},
 };
 
 pub(super) fn check(

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::schema::{self, Schemas};
 use crate::{
-    strategies::{Findings, Severity},
+    strategy::{Findings, Severity},
     text::did_you_mean,
 };
 

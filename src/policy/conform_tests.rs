@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{read::read, schema::json_schema};
 use crate::{
     cycle::{Cycle, Strategy, StrategyError},
-    strategies::{ExtensionPoint, Gate, Plugin, Registry},
+    strategy::{ExtensionPoint, Gate, Plugin, Registry},
 };
 
 #[derive(Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    strategies::{Finding, Severity},
+    strategy::{Finding, Severity},
     text::{
         clip,
         yaml::{self, Position, Spots},

@@ -9,7 +9,7 @@ use super::node_selector;
 use crate::{
     cluster::Selector,
     cycle::{Protections, Threshold},
-    strategies::{Findings, Severity, args::LabelSelector},
+    strategy::{Findings, Severity, args::LabelSelector},
     text::duration,
 };
 

@@ -11,7 +11,7 @@ use croner::{
 use super::format;
 use crate::{
     cycle::{Allowance, Window},
-    strategies::Findings,
+    strategy::Findings,
     text::{did_you_mean, duration},
 };
 

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{evictor, format};
 use crate::{
-    strategies::{Findings, Registry},
+    strategy::{Findings, Registry},
     text::{did_you_mean, yaml::Spots},
 };
 

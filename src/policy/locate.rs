@@ -8,7 +8,7 @@ use super::{
     search::{Located, Texts, parts},
 };
 use crate::{
-    strategies::{Findings, Severity},
+    strategy::{Findings, Severity},
     text::{
         did_you_mean,
         yaml::{Error, Reader, Spots},

@@ -3,7 +3,7 @@
 use super::format::{self, DeschedulerPolicy};
 use crate::{
     cycle::{MoveSettings, Profile, Surge},
-    strategies::Findings,
+    strategy::Findings,
     text::duration,
 };
 

@@ -1,6 +1,6 @@
 //! The `nodeSelector` of a policy, of a profile and of DefaultEvictor.
 
-use crate::{cluster::Selector, cycle::Profile, strategies::Findings};
+use crate::{cluster::Selector, cycle::Profile, strategy::Findings};
 
 const FIELD: &str = "nodeSelector";
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cycle::{EnabledStrategy, Profile, Protections, Strategy},
-    strategies::{ExtensionPoint, Findings, Registry, Severity},
+    strategy::{ExtensionPoint, Findings, Registry, Severity},
     text::did_you_mean,
 };
 

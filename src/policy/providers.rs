@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::format;
-use crate::{strategies::Findings, text::did_you_mean};
+use crate::{strategy::Findings, text::did_you_mean};
 
 /// Where measured usage comes from.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -15,7 +15,7 @@ use super::{
     locate::{self, Found, Version},
 };
 use crate::{
-    strategies::{Findings, Gate, Registry, Severity},
+    strategy::{Findings, Gate, Registry, Severity},
     text::{self, yaml},
 };
 

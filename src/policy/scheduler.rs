@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     placement::{Allocation, Plugin, Profile, Scheduler},
-    strategies::{Findings, Severity},
+    strategy::{Findings, Severity},
     wire::{Converter, types as wire},
 };
 

@@ -7,7 +7,7 @@ use super::{
     search::{Located, Texts, parts},
 };
 use crate::{
-    strategies::Severity,
+    strategy::Severity,
     text::yaml::{Error, Position, Reader, Spots},
 };
 

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{evictor, format};
-use crate::strategies::{Registry, schema_of};
+use crate::strategy::{Registry, schema_of};
 
 /// The keywords whose branches describe the same value as the schema that holds them.
 const COMBINATORS: [&str; 3] = ["oneOf", "anyOf", "allOf"];

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::diagnostic::Diagnostic;
 use crate::{
-    strategies::Severity,
+    strategy::Severity,
     text::yaml::{Error, Position, Reader, Spots},
 };
 

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    strategies::{Gate, Registry, Severity},
+    strategy::{Gate, Registry, Severity},
     testing::{Item, profile},
 };
 

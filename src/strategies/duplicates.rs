@@ -4,10 +4,10 @@ use std::{cell::OnceCell, cmp::Reverse, rc::Rc, sync::Arc};
 
 use foldhash::HashSet;
 
-use super::{args::Names, prelude::*};
 use crate::{
     cycle::Kept,
     placement::{Differences, Group, Index, Moment, NodeSet},
+    strategy::{args::Names, prelude::*},
     text::count,
 };
 

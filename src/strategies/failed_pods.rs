@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{args::lists, prelude::*};
 use crate::{
     cluster::Phase,
+    strategy::{args::lists, prelude::*},
     text::{count, duration},
 };
 

@@ -2,11 +2,13 @@
 
 use std::{cell::OnceCell, fmt};
 
-use super::{
-    args::{PREFERRED, REQUIRED, lists, narrow, unknown_entries},
-    prelude::*,
+use crate::{
+    placement::{Counts, PodFilter},
+    strategy::{
+        args::{PREFERRED, REQUIRED, lists, narrow, unknown_entries},
+        prelude::*,
+    },
 };
-use crate::placement::{Counts, PodFilter};
 
 /// Evicts pods whose required pod affinity, or preferred pod affinity or anti-affinity, is unmet
 /// where they run and would be met where they land. It needs prediction.

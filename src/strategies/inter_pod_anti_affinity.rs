@@ -2,10 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{args::narrow, prelude::*};
 use crate::{
     cluster::{Kind, PodTerm},
     placement::Group,
+    strategy::{args::narrow, prelude::*},
 };
 
 /// Evicts pods that share a topology domain with a pod that their required anti-affinity rules out.

@@ -1,11 +1,9 @@
-//! The built-in strategies, and the registry that a policy finds them in.
+//! The built-in strategies. `built_in.rs` puts them in the default registry.
 
-pub(crate) mod args;
+mod built_in;
 mod consolidate;
 mod duplicates;
 mod failed_pods;
-mod findings;
-mod gate;
 mod high_utilization;
 mod inter_pod_affinity;
 mod inter_pod_anti_affinity;
@@ -14,19 +12,9 @@ mod make_room;
 mod node_affinity;
 mod node_taints;
 mod packing;
-mod plugin;
 mod pod_lifetime;
-mod prelude;
-mod registry;
 #[cfg(test)]
 mod tests;
 mod too_many_restarts;
 mod topology_spread;
 mod utilization;
-
-pub use findings::Findings;
-pub(crate) use findings::{Finding, Severity};
-pub(crate) use gate::Gate;
-pub use plugin::{ExtensionPoint, Plugin};
-pub use registry::Registry;
-pub(crate) use registry::schema_of;

@@ -4,7 +4,7 @@ use std::{cell::LazyCell, sync::Arc};
 
 use foldhash::HashMap;
 
-use super::{
+use crate::strategy::{
     args::{PREFERRED, REQUIRED, lists, narrow, unknown_entries},
     prelude::*,
 };

@@ -1,7 +1,9 @@
 //! RemovePodsViolatingNodeTaints.
 
-use super::{args::narrow, prelude::*};
-use crate::cluster::{Effect, Node, Taint};
+use crate::{
+    cluster::{Effect, Node, Taint},
+    strategy::{args::narrow, prelude::*},
+};
 
 /// Evicts pods that do not tolerate a NoSchedule taint of their node.
 #[derive(Default, Deserialize, JsonSchema)]

@@ -2,12 +2,12 @@
 
 use std::{fmt, time::Duration};
 
-use super::{
-    args::{Names, lists, unknown_entries},
-    prelude::*,
-};
 use crate::{
     cluster::{Condition, ContainerKind},
+    strategy::{
+        args::{Names, lists, unknown_entries},
+        prelude::*,
+    },
     text::duration,
 };
 

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, fmt};
 
-use super::{
+use crate::strategy::{
     args::{lists, unknown_entries},
     prelude::*,
 };

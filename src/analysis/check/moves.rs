@@ -17,7 +17,7 @@ use crate::{
     placement::{ClusterState, Moment, PodFilter, Presence, Scheduler},
     policy,
     retry::MaxOf,
-    strategies::{Gate, Registry},
+    strategy::{Gate, Registry},
 };
 
 /// ConsolidateNodes chooses its whole set in any case, so emptying one node of it is enough.

@@ -15,7 +15,7 @@ use crate::{
     api::Record,
     cluster::Snapshot,
     cycle::Reads,
-    strategies::Registry,
+    strategy::Registry,
 };
 
 /// Say why a pod or a workload would go or stay, or why it went, or how a node stands

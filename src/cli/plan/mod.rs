@@ -14,7 +14,7 @@ use super::{inputs::InputFlags, output, progress::while_deciding};
 use crate::{
     analysis::{Layout, play},
     cycle::Needs,
-    strategies::Registry,
+    strategy::Registry,
 };
 
 const EXAMPLES: &str = "\

@@ -21,7 +21,7 @@ use crate::{
     cycle::Ledger,
     policy::Policy,
     retry::MaxOf,
-    strategies::{Gate, Registry},
+    strategy::{Gate, Registry},
 };
 
 const EXAMPLES: &str = "\

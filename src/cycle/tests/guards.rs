@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{everything, taints};
 use crate::{
     cycle::{Cycle, EvictionResult, StopReason, Strategy, StrategyError},
-    strategies::{ExtensionPoint, Plugin, Registry},
+    strategy::{ExtensionPoint, Plugin, Registry},
     testing::*,
 };
 

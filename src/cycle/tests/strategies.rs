@@ -5,7 +5,7 @@ use serde_json::json;
 use super::taints;
 use crate::{
     cycle::{Cycle, Goal, Judge, Mover, Strategy, StrategyError},
-    strategies::{ExtensionPoint, Plugin, Registry},
+    strategy::{ExtensionPoint, Plugin, Registry},
     testing::*,
 };
 

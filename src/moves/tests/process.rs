@@ -14,7 +14,7 @@ use crate::{
     placement::Scheduler,
     policy,
     retry::MaxOf,
-    strategies::{Gate, Registry},
+    strategy::{Gate, Registry},
     testing::*,
 };
 

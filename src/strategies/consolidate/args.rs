@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use crate::strategies::{
-    args::{Names, Span},
-    prelude::*,
-    utilization::{self, Thresholds},
+use crate::{
+    strategies::utilization::{self, Thresholds},
+    strategy::{
+        args::{Names, Span},
+        prelude::*,
+    },
 };
 
 /// Frees nodes: chooses the set of nodes whose pods fit on the others, and empties them. It needs

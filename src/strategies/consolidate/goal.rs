@@ -1,6 +1,9 @@
 //! Where the strategy wants a pod to land.
 
-use crate::strategies::{packing::stays_within, prelude::*, utilization::Thresholds};
+use crate::{
+    strategies::{packing::stays_within, utilization::Thresholds},
+    strategy::prelude::*,
+};
 
 /// A better node is in use, and stays within `targetThresholds` with the pod. The cycle itself
 /// refuses the nodes that are being emptied.

@@ -9,10 +9,8 @@ use super::{
 };
 use crate::{
     cycle::{GroupMove, MoveGroup, Obstacle, Trial},
-    strategies::{
-        packing::{Fit, Packer, Rehearsal, Step, reach_of, sort_hardest_first},
-        prelude::*,
-    },
+    strategies::packing::{Fit, Packer, Rehearsal, Step, reach_of, sort_hardest_first},
+    strategy::prelude::*,
     text::count,
 };
 

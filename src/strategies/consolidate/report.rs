@@ -3,7 +3,8 @@
 use super::{bound, choice::Choice, pin::Pin, planner::Planner};
 use crate::{
     cycle::{Capacity, Consolidation, PinnedNode},
-    strategies::{prelude::*, utilization::Thresholds},
+    strategies::utilization::Thresholds,
+    strategy::prelude::*,
     text::count,
 };
 

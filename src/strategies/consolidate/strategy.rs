@@ -3,10 +3,8 @@
 use super::{args::Consolidate, goal::InUse, pin::Pin, planner::Planner, report};
 use crate::{
     cluster::marks::NodeState,
-    strategies::{
-        packing::{Packer, Prices},
-        prelude::*,
-    },
+    strategies::packing::{Packer, Prices},
+    strategy::prelude::*,
 };
 
 impl Strategy for Consolidate {

@@ -10,9 +10,9 @@ use crate::{
     placement::{ClusterState, FilterFailure, Moment, PodFilter},
     strategies::{
         packing::{Prices, reach_of, sort_hardest_first},
-        prelude::*,
         utilization::Thresholds,
     },
+    strategy::prelude::*,
 };
 
 /// A pod that has been unbound for less time, and has not been refused, is only waiting its turn.

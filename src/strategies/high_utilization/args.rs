@@ -1,9 +1,11 @@
 //! The strategy's arguments, and their checks.
 
-use crate::strategies::{
-    args::{Names, lists, unknown_entries},
-    prelude::*,
-    utilization::{self, Thresholds, Usage},
+use crate::{
+    strategies::utilization::{self, Thresholds, Usage},
+    strategy::{
+        args::{Names, lists, unknown_entries},
+        prelude::*,
+    },
 };
 
 const ONLY_THRESHOLDING: &str = "OnlyThresholdingResources";

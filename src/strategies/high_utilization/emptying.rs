@@ -4,11 +4,8 @@
 use super::args::HighUtilization;
 use crate::{
     cycle::{Kept, Obstacle, Outcome},
-    strategies::{
-        args::narrow,
-        prelude::*,
-        utilization::{Usage, pods_to_try},
-    },
+    strategies::utilization::{Usage, pods_to_try},
+    strategy::{args::narrow, prelude::*},
 };
 
 /// Each further node is tried together with all postponed pods. With more than this many, that

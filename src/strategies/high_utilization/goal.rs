@@ -5,9 +5,9 @@ use std::cell::LazyCell;
 use foldhash::HashSet;
 
 use super::args::HighUtilization;
-use crate::strategies::{
-    prelude::*,
-    utilization::{exceeds, percent},
+use crate::{
+    strategies::utilization::{exceeds, percent},
+    strategy::prelude::*,
 };
 
 /// A better node is in use, and not underused with the pod. If the pod fits on no such node, an

@@ -7,7 +7,8 @@ use super::{
 };
 use crate::{
     cycle::{GroupMove, MoveGroup},
-    strategies::{packing::reach_of, prelude::*, utilization::Usage},
+    strategies::{packing::reach_of, utilization::Usage},
+    strategy::prelude::*,
 };
 
 struct Source<'a> {

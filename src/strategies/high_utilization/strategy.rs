@@ -2,10 +2,8 @@
 
 use super::{args::HighUtilization, emptying::Emptying, goal::Packed, steered::empty_together};
 use crate::{
-    strategies::{
-        prelude::*,
-        utilization::{self, Receivers, Thresholds, Usage, emptiest, fullest, pods_to_try},
-    },
+    strategies::utilization::{self, Receivers, Thresholds, Usage, emptiest, fullest, pods_to_try},
+    strategy::prelude::*,
     text::count,
 };
 

@@ -4,11 +4,8 @@ use super::source::{METRIC, Source};
 use crate::{
     cluster::Resources,
     cycle::UsageSource,
-    strategies::{
-        args::Names,
-        prelude::*,
-        utilization::{self, Thresholds},
-    },
+    strategies::utilization::{self, Thresholds},
+    strategy::{args::Names, prelude::*},
 };
 
 /// Spreads: moves pods off overused nodes while some nodes are underused.

@@ -8,10 +8,8 @@ use super::{
 use crate::{
     cycle::UsageProvider,
     placement::Moment,
-    strategies::{
-        prelude::*,
-        utilization::{Usage, exceeds, percent},
-    },
+    strategies::utilization::{Usage, exceeds, percent},
+    strategy::prelude::*,
 };
 
 /// A better node stays at or below the target with the pod. No node is better unless the pod uses

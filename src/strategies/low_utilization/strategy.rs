@@ -9,9 +9,9 @@ use super::{
     source::Source,
     survey::{Class, Survey},
 };
-use crate::strategies::{
-    prelude::*,
-    utilization::{Receivers, Thresholds, Usage, pods_to_try},
+use crate::{
+    strategies::utilization::{Receivers, Thresholds, Usage, pods_to_try},
+    strategy::prelude::*,
 };
 
 impl Strategy for LowUtilization {

@@ -1,9 +1,11 @@
 //! The strategy's arguments.
 
-use crate::strategies::{
-    args::{Names, Span},
-    prelude::*,
-    utilization,
+use crate::{
+    strategies::utilization,
+    strategy::{
+        args::{Names, Span},
+        prelude::*,
+    },
 };
 
 /// Moves a few pods off one node, so that a Pending pod can start there. It helps where the

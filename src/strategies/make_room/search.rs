@@ -10,9 +10,9 @@ use crate::{
     placement::{FilterFailure, Moment, PodFilter},
     strategies::{
         packing::{Packer, Prices, Rehearsal, Step, sort_hardest_first},
-        prelude::*,
         utilization::Thresholds,
     },
+    strategy::prelude::*,
 };
 
 /// A search looks at every pod of the cluster, so one cycle makes no more than this.

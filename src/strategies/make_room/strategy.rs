@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cycle::{GroupMove, Kept, MoveGroup},
-    strategies::prelude::*,
+    strategy::prelude::*,
     text::count,
 };
 

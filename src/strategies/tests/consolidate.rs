@@ -311,7 +311,7 @@ fn without_steering_it_acts_only_if_the_scheduler_packs() {
 
 #[test]
 fn bad_arguments_are_refused_by_name() {
-    use crate::strategies::{Gate, Registry};
+    use crate::strategy::{Gate, Registry};
 
     for (field, value, complaint) in [
         ("maxNodes", json!(0), "expected a number of nodes from 1"),

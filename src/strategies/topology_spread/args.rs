@@ -2,7 +2,7 @@
 
 use crate::{
     cluster::Spread,
-    strategies::{
+    strategy::{
         args::{lists, unknown_entries},
         prelude::*,
     },

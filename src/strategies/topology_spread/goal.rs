@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     placement::{Differences, NodeSet},
-    strategies::prelude::*,
+    strategy::prelude::*,
 };
 
 /// A better node is in an emptier domain by some constraint, and overfills a domain by none.

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     cluster::NodeRules,
     cycle::{Kept, Outcome},
-    strategies::prelude::*,
+    strategy::prelude::*,
     text::count,
 };
 

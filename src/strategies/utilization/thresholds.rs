@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     cluster::Resources,
-    strategies::{args::Names, findings::Findings},
+    strategy::{Findings, args::Names},
     text::did_you_mean,
 };
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{strategies::findings::Findings, text::did_you_mean};
+use crate::{strategy::Findings, text::did_you_mean};
 
 /// A list of the only names that count, or one of those that do not.
 #[derive(Default, Deserialize, JsonSchema)]

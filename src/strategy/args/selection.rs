@@ -9,7 +9,7 @@ use super::{label_selector::LabelSelector, lists::Names};
 use crate::{
     cluster::{Pod, PodRef},
     cycle::Cycle,
-    strategies::findings::Findings,
+    strategy::Findings,
     text::count,
 };
 

@@ -1,14 +1,14 @@
 //! What nearly every strategy's file imports.
 
-pub(super) use schemars::JsonSchema;
-pub(super) use serde::Deserialize;
+pub(crate) use schemars::JsonSchema;
+pub(crate) use serde::Deserialize;
 
-pub(super) use super::{
+pub(crate) use super::{
     args::Selection,
     findings::Findings,
     plugin::{ExtensionPoint, Plugin},
 };
-pub(super) use crate::{
+pub(crate) use crate::{
     cluster::{NodeRef, Pod, PodRef},
     cycle::{Cycle, Goal, Judge, KeepReason, Mover, Place, Reads, Strategy, StrategyError},
 };

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{
     cluster::{Labels, Operator, Requirement, Selector},
-    strategies::findings::Findings,
+    strategy::Findings,
 };
 
 /// A Kubernetes label selector.

@@ -6,21 +6,8 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
 use super::{
-    consolidate::Consolidate,
-    duplicates::Duplicates,
-    failed_pods::FailedPods,
     findings::Findings,
-    high_utilization::HighUtilization,
-    inter_pod_affinity::InterPodAffinity,
-    inter_pod_anti_affinity::InterPodAntiAffinity,
-    low_utilization::LowUtilization,
-    make_room::MakeRoom,
-    node_affinity::NodeAffinity,
-    node_taints::NodeTaints,
     plugin::{ExtensionPoint, Plugin},
-    pod_lifetime::PodLifeTime,
-    too_many_restarts::TooManyRestarts,
-    topology_spread::TopologySpread,
 };
 use crate::cycle::Strategy;
 
@@ -45,27 +32,11 @@ pub(crate) struct Entry {
 #[derive(Clone, Debug)]
 pub struct Registry(BTreeMap<&'static str, Entry>);
 
-impl Default for Registry {
-    /// The built-in strategies.
-    fn default() -> Self {
-        Self(BTreeMap::new())
-            .with::<Consolidate>()
-            .with::<Duplicates>()
-            .with::<FailedPods>()
-            .with::<HighUtilization>()
-            .with::<InterPodAffinity>()
-            .with::<InterPodAntiAffinity>()
-            .with::<LowUtilization>()
-            .with::<MakeRoom>()
-            .with::<NodeAffinity>()
-            .with::<NodeTaints>()
-            .with::<PodLifeTime>()
-            .with::<TooManyRestarts>()
-            .with::<TopologySpread>()
-    }
-}
-
 impl Registry {
+    pub(crate) fn empty() -> Self {
+        Self(BTreeMap::new())
+    }
+
     /// Adds a strategy, in place of any with the same name.
     #[must_use]
     pub fn with<P: Plugin>(mut self) -> Self {
