@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{
     plan::{Eviction, Plan},
     replacement::replacement_name,
+    shares::Shares,
 };
 use crate::cluster::{NodeRef, PodRef, Snapshot};
 
@@ -36,15 +37,28 @@ pub(crate) struct Layout<'a> {
 
 pub(crate) struct NodeLayout<'a> {
     pub node: NodeRef<'a>,
+    /// `None` unless a simulation changes the node itself.
+    pub fate: Option<NodeFate>,
+    pub before: Shares,
+    pub after: Shares,
     pub staying: Vec<PodRef<'a>>,
     pub leaving: Vec<Journey<'a>>,
     pub arriving: Vec<Journey<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum NodeFate {
+    Lost,
+    Drained,
+    Added,
 }
 
 /// Where a pod starts, and where its last replacement is when the plan ends.
 #[derive(Clone, Copy)]
 pub(crate) struct Journey<'a> {
     pub pod: PodRef<'a>,
+    /// `None` for a pod that was Pending, or an added replica.
+    pub from: Option<NodeRef<'a>>,
     /// `None` if there is no replacement, or it fits nowhere.
     pub to: Option<NodeRef<'a>>,
     /// In any cycle.
@@ -66,7 +80,7 @@ impl<'a> Layout<'a> {
     pub fn new(snapshot: &'a Snapshot, plan: &Plan) -> Self {
         let journeys = journeys(snapshot, &plan.evictions);
         Self {
-            nodes: nodes(snapshot, &journeys),
+            nodes: nodes(snapshot, &journeys, plan),
             workloads: workloads(snapshot, &journeys, plan),
         }
     }
@@ -80,7 +94,20 @@ impl<'a> Layout<'a> {
     }
 }
 
-impl NodeLayout<'_> {
+impl<'a> NodeLayout<'a> {
+    /// With no pods yet.
+    pub(super) fn new(node: NodeRef<'a>, before: Shares, after: Shares) -> Self {
+        Self {
+            node,
+            fate: None,
+            before,
+            after,
+            staying: Vec::new(),
+            leaving: Vec::new(),
+            arriving: Vec::new(),
+        }
+    }
+
     pub fn changes(&self) -> usize {
         self.leaving.len() + self.arriving.len()
     }
@@ -105,7 +132,10 @@ pub(crate) fn pool_of(node: NodeRef<'_>) -> Option<&str> {
 }
 
 /// By the pod's ID. A later cycle can evict a replacement, which continues the same journey.
-fn journeys<'a>(snapshot: &'a Snapshot, evictions: &[Eviction]) -> BTreeMap<u32, Journey<'a>> {
+pub(super) fn journeys<'a>(
+    snapshot: &'a Snapshot,
+    evictions: &[Eviction],
+) -> BTreeMap<u32, Journey<'a>> {
     let mut journeys = BTreeMap::new();
     let mut replaced: HashMap<(&str, String), PodRef<'a>> = HashMap::new();
     for eviction in evictions {
@@ -119,6 +149,7 @@ fn journeys<'a>(snapshot: &'a Snapshot, evictions: &[Eviction]) -> BTreeMap<u32,
 
         let journey = journeys.entry(pod.id).or_insert(Journey {
             pod,
+            from: pod.node(),
             to: None,
             downtime: false,
         });
@@ -129,19 +160,20 @@ fn journeys<'a>(snapshot: &'a Snapshot, evictions: &[Eviction]) -> BTreeMap<u32,
     journeys
 }
 
-fn nodes<'a>(snapshot: &'a Snapshot, journeys: &BTreeMap<u32, Journey<'a>>) -> Vec<NodeLayout<'a>> {
+fn nodes<'a>(
+    snapshot: &'a Snapshot,
+    journeys: &BTreeMap<u32, Journey<'a>>,
+    plan: &Plan,
+) -> Vec<NodeLayout<'a>> {
     let mut nodes = Vec::new();
-    for node in snapshot.nodes() {
+    for (node, change) in snapshot.nodes().zip(&plan.nodes) {
         let stays = |pod: &PodRef<'_>| is_running(*pod) && !journeys.contains_key(&pod.id);
-        nodes.push(NodeLayout {
-            node,
-            staying: snapshot.pods_on(node).filter(stays).collect(),
-            leaving: Vec::new(),
-            arriving: Vec::new(),
-        });
+        let mut layout = NodeLayout::new(node, change.before, change.after);
+        layout.staying.extend(snapshot.pods_on(node).filter(stays));
+        nodes.push(layout);
     }
     for journey in journeys.values() {
-        if let Some(from) = journey.pod.node() {
+        if let Some(from) = journey.from {
             nodes[from.index()].leaving.push(*journey);
         }
         if let Some(to) = journey.to {
@@ -180,7 +212,7 @@ fn workloads<'a>(
     workloads
 }
 
-/// The pods that a node's [`Shares`](super::shares::Shares) count.
-fn is_running(pod: PodRef<'_>) -> bool {
+/// The pods that a node's [`Shares`] count.
+pub(super) fn is_running(pod: PodRef<'_>) -> bool {
     pod.is_live() && !pod.is_terminating()
 }

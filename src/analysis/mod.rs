@@ -23,13 +23,13 @@ pub(crate) use drain::{Drain, DrainMove, DrainOptions, DrainPlan, DrainedPod, Ro
 pub(crate) use explain::{Subject, explain};
 pub(crate) use explanation::{Explanation, Placement, Turn, TurnPick};
 pub(crate) use inputs::Inputs;
-pub(crate) use layout::{Journey, Layout, NodeLayout, WorkloadLayout, pool_of, zone_of};
+pub(crate) use layout::{Journey, Layout, NodeFate, NodeLayout, WorkloadLayout, pool_of, zone_of};
 pub(crate) use marks::{FoundMark, find_marks};
 pub(crate) use moving::How;
 pub(crate) use plan::{Ending, Eviction, NodeChange, Pick, Plan, ProfileConsolidation};
 pub(crate) use play::play;
-pub(crate) use shares::Shares;
-pub(crate) use simulate::{Addition, Changes, Placed, Scaling, Simulation, simulate};
+pub(crate) use shares::{Shares, whole_percent};
+pub(crate) use simulate::{Addition, Changes, Placed, Scaling, Simulation, lay_out, simulate};
 pub(crate) use verdict::Verdict;
-pub(crate) use what_if::placement_needs;
+pub(crate) use what_if::{placement_needs, unread_warnings};
 pub(crate) use workload::Workload;

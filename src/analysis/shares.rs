@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cluster::{NodeRef, Resources, Snapshot};
 
 /// Requests as percentages of a node's allocatable resources, to one decimal place.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
 pub(crate) struct Shares {
     pub cpu: f64,
     pub memory: f64,
@@ -31,4 +31,9 @@ impl Shares {
             pods: share("pods"),
         }
     }
+}
+
+/// A share as every table and page shows it. `{:.0}` would round 62.5 to the even 62.
+pub(crate) fn whole_percent(share: f64) -> f64 {
+    share.round()
 }

@@ -85,7 +85,7 @@ fn warn_of_absent_kinds(needs: &Needs, store: &Store) {
     let advice = "if the cluster has any, add them, or use `reseat snapshot`";
     output::complain(
         "warning",
-        format_args!("the snapshot has no {resources}, which the policy reads; {advice}"),
+        format_args!("the snapshot has no {resources}, which the answer depends on; {advice}"),
     );
 }
 

@@ -3,25 +3,71 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    process::ExitCode,
 };
 
-use clap::ValueEnum;
+use clap::{Args, ValueEnum};
+use serde::Serialize;
 
 use super::{
     cluster_flags::Cluster,
-    html::{self, Document, Tone, cell, element},
-    output::{self, BAD, FAINT, GOOD, paint},
+    html::{self, Document, Figure, NodeMap, RowsByPod, Tone, cell, element},
+    output::{self, BAD, FAINT, GOOD, HEADING, paint},
 };
-use crate::{cluster::Millis, text::inert};
+use crate::{analysis::NodeLayout, cluster::Millis, text::inert};
 
 /// A longer table is cut short. JSON has every row.
 const MOST_TERMINAL_ROWS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(super) enum Format {
+enum Format {
     Table,
     Json,
     Html,
+}
+
+// Each command gives `--detailed-exitcode` its help, since 2 means something else in each.
+#[derive(Args)]
+pub(super) struct OutputFlags {
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    #[arg(long)]
+    detailed_exitcode: bool,
+}
+
+impl OutputFlags {
+    pub fn is_html(&self) -> bool {
+        self.output == Format::Html
+    }
+
+    /// Prints `data` as JSON, or else what `fill` writes.
+    pub fn print(
+        &self,
+        title: &Title,
+        data: &impl Serialize,
+        fill: impl FnOnce(&mut Page<'_>) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        match self.output {
+            Format::Json => output::print(|out| output::json(out, data)),
+            Format::Table => output::print(|out| Ok(fill(&mut Page::Terminal(out))?)),
+            Format::Html => {
+                let mut document = Document::new(title.command);
+                document.add_fact("Cluster", &title.cluster);
+                document.add_time(title.now);
+                fill(&mut Page::Html(&mut document))?;
+                output::print(|out| Ok(document.write(out)?))
+            }
+        }
+    }
+
+    pub fn exit_code(&self, found_harm: bool) -> ExitCode {
+        if self.detailed_exitcode && found_harm {
+            ExitCode::from(2)
+        } else {
+            ExitCode::SUCCESS
+        }
+    }
 }
 
 pub(super) enum Page<'o> {
@@ -47,28 +93,12 @@ impl Title {
 }
 
 impl Page<'_> {
-    /// Prints what `fill` writes, as HTML if that is the format.
-    pub fn print(
-        format: Format,
-        title: &Title,
-        fill: impl FnOnce(&mut Page<'_>) -> io::Result<()>,
-    ) -> anyhow::Result<()> {
-        if format != Format::Html {
-            return output::print(|out| Ok(fill(&mut Page::Terminal(out))?));
-        }
-        let mut document = Document::new(title.command);
-        document.add_fact("Cluster", &title.cluster);
-        document.add_time(title.now);
-        fill(&mut Page::Html(&mut document))?;
-        output::print(|out| Ok(document.write(out)?))
-    }
-
     /// The whole report in one line.
-    pub fn verdict(&mut self, is_good: bool, text: impl Display) -> io::Result<()> {
-        let (tone, style) = if is_good {
-            (Tone::Good, GOOD)
-        } else {
-            (Tone::Bad, BAD)
+    pub fn verdict(&mut self, tone: Tone, text: impl Display) -> io::Result<()> {
+        let style = match tone {
+            Tone::Plain => HEADING,
+            Tone::Good => GOOD,
+            Tone::Bad => BAD,
         };
         match self {
             Self::Terminal(out) => writeln!(out, "{}", paint(style.bold(), text))?,
@@ -84,6 +114,26 @@ impl Page<'_> {
             Self::Html(document) => document.add_problem(warning),
         }
         Ok(())
+    }
+
+    /// Only for HTML, like the next two.
+    pub fn fact(&mut self, name: &'static str, value: impl Display) {
+        if let Self::Html(document) = self {
+            document.add_fact(name, value);
+        }
+    }
+
+    pub fn figure(&mut self, figure: Figure) {
+        if let Self::Html(document) = self {
+            document.add_figure(figure);
+        }
+    }
+
+    pub fn draw_nodes(&mut self, heading: &str, nodes: &[NodeLayout<'_>]) {
+        if let Self::Html(document) = self {
+            let map = NodeMap::new(nodes, RowsByPod::new(), None);
+            document.add_section("nodes", heading, map.section());
+        }
     }
 
     /// A table under a heading; nothing if it has no rows.

@@ -39,7 +39,9 @@ pub(crate) use kind::Kind;
 pub use labels::Labels;
 pub use node::Node;
 pub(crate) use node::{Effect, Taint, ToleratedValue, Toleration, image_id};
-pub(crate) use objects::{Controller, Deployment, DisruptionBudget, Namespace, Object, Reading};
+pub(crate) use objects::{
+    BudgetRule, Controller, Deployment, DisruptionBudget, Namespace, Object, Reading,
+};
 pub use owner::Owner;
 pub(crate) use pod::{Condition, ConditionState, ContainerKind, ContainerState};
 pub use pod::{Phase, Pod};

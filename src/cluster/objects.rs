@@ -50,6 +50,8 @@ pub(crate) struct DisruptionBudget {
     pub desired_healthy: i32,
     /// How many pods it covers, by its status.
     pub expected: i32,
+    /// `None` if its spec sets no limit, or one that cannot be read.
+    pub rule: Option<BudgetRule>,
     /// `maxUnavailable: 0` or `minAvailable: 100%`, which owners write to mean "never".
     pub forbids_all: bool,
     /// Its status is behind its spec.
@@ -63,6 +65,30 @@ impl DisruptionBudget {
     pub fn never_allows(&self) -> bool {
         let needs_every_pod = self.expected > 0 && self.desired_healthy >= self.expected;
         self.allowed <= 0 && !self.lagging && (self.forbids_all || needs_every_pod)
+    }
+}
+
+/// The limit in a PodDisruptionBudget's spec.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum BudgetRule {
+    MinAvailable(i32),
+    MinAvailablePercent(u8),
+    MaxUnavailable(i32),
+    MaxUnavailablePercent(u8),
+}
+
+impl BudgetRule {
+    /// How many of so many pods must stay healthy. The disruption controller rounds both
+    /// percentages up.
+    pub fn desired_healthy(self, expected: i32) -> i32 {
+        let share = |percent: u8| expected.saturating_mul(percent.into()).saturating_add(99) / 100;
+        let desired = match self {
+            Self::MinAvailable(pods) => pods,
+            Self::MinAvailablePercent(percent) => share(percent),
+            Self::MaxUnavailable(pods) => expected.saturating_sub(pods),
+            Self::MaxUnavailablePercent(percent) => expected.saturating_sub(share(percent)),
+        };
+        desired.max(0)
     }
 }
 

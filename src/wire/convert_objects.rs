@@ -9,9 +9,9 @@ use super::{
     types::{self as wire, IntOrString, Time},
 };
 use crate::cluster::{
-    Claim, Controller, Deployment, DisruptionBudget, Effect, Interner, Labels, Namespace, Node,
-    NodeTerm, Object, Operator, Owner, Provisioning, Requirement, Selector, StorageClass, Taint,
-    Text, Volume, annotation, fingerprint, image_id,
+    BudgetRule, Claim, Controller, Deployment, DisruptionBudget, Effect, Interner, Labels,
+    Namespace, Node, NodeTerm, Object, Operator, Owner, Provisioning, Requirement, Selector,
+    StorageClass, Taint, Text, Volume, annotation, fingerprint, image_id,
 };
 
 pub(super) fn node(shared: &mut Interner, node: &wire::Node, annotations: Labels) -> Object {
@@ -106,10 +106,26 @@ pub(super) fn budget(shared: &mut Interner, budget: &wire::Budget) -> Object {
         healthy: status.current_healthy,
         desired_healthy: status.desired_healthy,
         expected: status.expected_pods,
+        rule: budget_rule(spec),
         forbids_all: none_may_go || all_must_stay,
         lagging: status.observed_generation < metadata.generation,
         always_allow_unhealthy: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
     }))
+}
+
+fn budget_rule(spec: &wire::BudgetSpec) -> Option<BudgetRule> {
+    let percent = |limit: &IntOrString| u8::try_from(limit.percent()?).ok();
+    if let Some(limit) = &spec.max_unavailable {
+        return match limit.number() {
+            Some(pods) => Some(BudgetRule::MaxUnavailable(pods)),
+            None => percent(limit).map(BudgetRule::MaxUnavailablePercent),
+        };
+    }
+    let limit = spec.min_available.as_ref()?;
+    match limit.number() {
+        Some(pods) => Some(BudgetRule::MinAvailable(pods)),
+        None => percent(limit).map(BudgetRule::MinAvailablePercent),
+    }
 }
 
 pub(super) fn claim(shared: &mut Interner, spec: &wire::ClaimSpec) -> Object {

@@ -41,6 +41,10 @@ pub(crate) struct IntOrString {
 }
 
 impl IntOrString {
+    pub fn number(&self) -> Option<i32> {
+        self.text.is_empty().then_some(self.number)
+    }
+
     pub fn percent(&self) -> Option<i64> {
         self.text.strip_suffix('%')?.parse().ok()
     }

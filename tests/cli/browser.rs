@@ -1,4 +1,4 @@
-//! The HTML plan, as headless Chromium reads it.
+//! The pages of `plan` and `simulate`, as headless Chromium reads them.
 
 use std::{os::unix::fs::MetadataExt, process::Command};
 
@@ -23,6 +23,7 @@ const report = {
   groups: texts(".group > summary"),
   cards: all(".node").map(card => texts("h3 b, .pod", card)),
   cpu: all(".node").map(card => texts(".usage span", card)[2]),
+  badges: all(".node").map(card => texts("h3 .badge", card).join(" ")),
   freed: texts(".node.freed h3 b"),
   tiles: all(".tile").length,
   signs: texts(".tile").join(""),
@@ -228,5 +229,69 @@ fn markup_in_a_name_stays_text() {
         format!("shop/{name} downtimeReplicaSet")
     );
     assert_eq!(report["active"], 0);
+    assert_eq!(report["overflows"], false);
+}
+
+fn simulation_page(cluster: impl IntoIterator<Item = Value>, flags: &str) -> String {
+    Folder::new()
+        .file("policy.yaml", taints_policy())
+        .file("cluster", snapshot(cluster))
+        .run(&format!("simulate -o html --snapshot cluster {flags}"))
+        .ok()
+}
+
+#[test]
+fn a_simulation_marks_the_nodes_that_change_and_each_pod_that_moves() {
+    let cluster = [
+        labelled(node("a"), "east", "main"),
+        labelled(node("b"), "east", "main"),
+        labelled(node("full"), "west", "main"),
+        labelled(tainted(node("old")), "west", "main"),
+        pod("api-1", "a", 1000),
+        pod("web-1", "b", 1000),
+        pod("big-1", "full", 4000),
+        pod("mail-1", "old", 1000),
+    ];
+    let flags = "--lose a --drain b --add full=1 -f policy.yaml";
+    let report = render(&simulation_page(cluster, flags));
+
+    assert_eq!(report["facts"][2], "policy.yaml");
+    assert_eq!(report["figures"], json!([0, 2, 0, 2, 1]));
+    let groups = [
+        "east · pool main 2 nodes, 1 lost, 1 drained, 2 pods leaving, 0 arriving",
+        "west · pool main 3 nodes, 1 added, 1 pod leaving, 3 arriving",
+    ];
+    assert_eq!(report["groups"], json!(groups));
+    let cards = json!([
+        ["a", "↑ downtime: api-1"],
+        ["b", "↑ downtime: web-1"],
+        ["full+1", "↓ api-1", "↓ mail-1", "↓ web-1"],
+        ["old", "↑ downtime: mail-1"],
+        ["full", "big-1"],
+    ]);
+    assert_eq!(report["cards"], cards);
+    let badges = ["× lost", "− drained", "+ added", "✓ freed tainted", ""];
+    assert_eq!(report["badges"], json!(badges));
+    assert_eq!(report["cpu"][2], "0% → 75%");
+    assert_eq!(report["brokenLinks"], 0);
+}
+
+#[test]
+fn a_large_simulation_gets_a_marked_tile_for_each_node() {
+    let mut cluster = Vec::new();
+    for number in 0..300 {
+        let name = format!("node-{number}");
+        let zone = ["east", "west", "north"][number % 3];
+        cluster.push(labelled(node(&name), zone, "main"));
+        cluster.push(pod(&format!("web-{number}"), &name, 100));
+    }
+    let flags = "--lose topology.kubernetes.io/zone=east --add node-1=5";
+    let report = render(&simulation_page(cluster, flags));
+
+    assert_eq!(report["tiles"], 305);
+    let signs = report["signs"].as_str().unwrap();
+    assert_eq!(signs.matches('×').count(), 100);
+    assert_eq!(signs.matches('+').count(), 5);
+    assert_eq!(report["brokenLinks"], 0);
     assert_eq!(report["overflows"], false);
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    objects::{node, pod, snapshot},
+    objects::{deployment, list, node, pod, snapshot, tainted, taints_policy},
     program::{Folder, pods, read, reseat},
 };
 
@@ -93,4 +93,61 @@ fn the_verdict_comes_first() {
         table.starts_with("With node-old lost: 1 pod Pending, "),
         "{table}"
     );
+}
+
+#[test]
+fn every_format_says_which_kinds_were_not_read() {
+    let mut objects = deployment("web", &["a", "b"], 100);
+    objects.retain(|object| object["kind"] == "Pod");
+    objects.extend([node("a"), node("b")]);
+    let folder = Folder::new().file("cluster", list(objects).to_string());
+    for command in ["check", "simulate --drain a"] {
+        let run = |format: &str| folder.run(&format!("{command} --snapshot cluster -o {format}"));
+        let json: serde_json::Value = serde_json::from_str(&run("json").stdout).unwrap();
+        let stderr = run("table").stderr;
+        assert!(!stderr.contains("policy"), "none was given: {stderr}");
+        let warnings = json["warnings"].to_string();
+        for output in [warnings, run("table").stdout, run("html").stdout] {
+            for kind in ["poddisruptionbudgets", "replicasets", "deployments"] {
+                let warning = format!("the snapshot has no {kind}, so ");
+                assert!(output.contains(&warning), "{command}, {kind}: {output}");
+            }
+        }
+    }
+    let table = folder.run("check --snapshot cluster").stdout;
+    assert!(
+        table.contains("on 2 nodes. Not everything could be checked.\n"),
+        "{table}"
+    );
+    assert_eq!(reseat("check --demo -o json").json()["warnings"], json!([]));
+}
+
+#[test]
+fn the_verdict_names_the_policy_and_its_downtime() {
+    let cluster = snapshot([tainted(node("old")), node("new"), pod("api-1", "old", 100)]);
+    let folder = Folder::new()
+        .file("cluster", cluster)
+        .file("taints.yaml", taints_policy());
+    let command = "simulate --snapshot cluster --add new=1 -f ./taints.yaml";
+
+    let table = folder.run(command).ok();
+    let verdict = "With 1 node added: 0 pods Pending, 0 workloads down, 0 pods placed. \
+                   Then taints.yaml: 1 pod to evict, 0 kept. \
+                   1 eviction with downtime: the workload has no other Ready pod.";
+    assert_eq!(table.lines().next(), Some(verdict));
+    let report = folder.run(&format!("{command} -o json")).json();
+    assert_eq!(report["policy"], "taints.yaml");
+}
+
+#[test]
+fn plan_and_simulate_round_a_share_alike() {
+    // 62.5% of the node's cores.
+    let cluster = snapshot([tainted(node("old")), node("new"), pod("api-1", "old", 2500)]);
+    let folder = Folder::new()
+        .file("cluster", cluster)
+        .file("policy.yaml", taints_policy());
+    for command in ["plan -f policy.yaml", "simulate --lose old"] {
+        let table = folder.run(&format!("{command} --snapshot cluster")).ok();
+        assert!(table.contains(" 63%") && !table.contains("62%"), "{table}");
+    }
 }

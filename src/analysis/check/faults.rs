@@ -1,8 +1,11 @@
 //! Finds what is wrong with where a workload's pods run.
 
-use super::{finding::Rule, workload::Workload, zones::zone_of};
+use super::{finding::Rule, workload::Workload};
 use crate::{
-    analysis::what_if::{is_transient, why_no_node_fits},
+    analysis::{
+        layout::zone_of,
+        what_if::{is_transient, why_no_node_fits},
+    },
     cluster::{NodeRef, PodRef, Taint},
     placement::{ClusterState, Conflicts, FilterFailure, Moment, PodFilter},
     text::count,
@@ -57,6 +60,26 @@ pub(super) fn faults_of<'w, 'a>(
     faults
 }
 
+/// Counts the running pods that `cannot-restart` and `broken-rule` pass over.
+pub(super) fn unchecked_warning(state: &ClusterState<'_>) -> Option<String> {
+    let mut pods: Vec<_> = state.index.snapshot.pods().collect();
+    pods.retain(|pod| {
+        pod.node_name.is_some() && pod.occupies_its_node() && !can_be_checked(state, *pod)
+    });
+    let example = pods.first()?;
+    Some(format!(
+        "cannot-restart and broken-rule leave out {}, such as {example}, with a field, a device \
+         or a node that reseat cannot read",
+        count(pods.len(), "pod")
+    ))
+}
+
+fn can_be_checked<'a>(state: &ClusterState<'a>, pod: PodRef<'a>) -> bool {
+    pod.node().is_some()
+        && pod.template.parse_error.is_none()
+        && state.index.device_doubt(pod).is_none()
+}
+
 fn place_of(pod: PodRef<'_>) -> String {
     let node = pod.node_name.as_deref().unwrap_or_default();
     format!("{} on {node}", pod.name())
@@ -89,7 +112,7 @@ fn survey<'a>(state: &ClusterState<'a>, workload: &Workload<'a>) -> Survey<'a> {
     let mut survey = Survey::Sound;
     for &pod in &workload.pods {
         let Some(node) = pod.node() else { continue };
-        if pod.template.parse_error.is_some() || state.index.device_doubt(pod).is_some() {
+        if !can_be_checked(state, pod) {
             continue;
         }
         // Nearly every pod would fit on its own node again, which settles both questions.

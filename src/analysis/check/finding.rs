@@ -8,6 +8,8 @@ pub(crate) struct Findings {
     pub workloads: usize,
     /// By rule, then by namespace and name.
     pub findings: Vec<Finding>,
+    /// What could not be checked, so that no finding does not read as no fault.
+    pub warnings: Vec<String>,
 }
 
 impl Findings {

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail};
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
-use super::{faults::Breach, finding::Rule, zones::zone_of};
+use super::{faults::Breach, finding::Rule};
 use crate::{
-    analysis::what_if::alike,
+    analysis::{layout::zone_of, what_if::alike},
     cluster::{Key, Millis, NodeRef, PodRef, Reading, Snapshot},
     cycle::{
         CompiledPolicy, Consolidation, Cycle, CycleInput, Decision, DryRun, EnabledStrategy, Goal,

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use super::{
     budgets::blocking_budgets,
     cure,
-    faults::{Fault, faults_of},
+    faults::{Fault, faults_of, unchecked_warning},
     finding::{Findings, Rule},
     moves::{Attempt, Case, try_moves},
     new_nodes::nodes_to_copy,
@@ -18,6 +18,7 @@ use super::{
     zones::zones,
 };
 use crate::{
+    analysis::what_if::unread_warnings,
     cluster::{Millis, Snapshot, Store},
     placement::{ClusterState, Index, Scheduler},
 };
@@ -29,6 +30,8 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     let mut findings = blocking_budgets(snapshot, &workloads);
 
     let mut state = ClusterState::new(Rc::new(Index::new(snapshot, scheduler)), now);
+    let mut warnings = unread_warnings(store);
+    warnings.extend(unchecked_warning(&state));
     let mut faults = Vec::new();
     for workload in &workloads {
         faults.extend(faults_of(&state, workload, zones.len() > 1));
@@ -77,6 +80,7 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
         nodes: snapshot.nodes().len(),
         workloads: workloads.len(),
         findings,
+        warnings,
     })
 }
 

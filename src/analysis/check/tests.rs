@@ -343,3 +343,14 @@ fn the_notes() {
     );
     assert_eq!(of(Rule::LargestPod)[0].1, "4 cpu and 16 GiB on a3");
 }
+
+#[test]
+fn pods_that_cannot_be_checked_are_counted() {
+    let store = contents(&[node("a"), pod("web-1", "a"), pod("web-2", "gone")]).store;
+    let warnings = check(&store, &Scheduler::default(), NOW).unwrap().warnings;
+    let expected = "cannot-restart and broken-rule leave out 1 pod, such as shop/web-2,";
+    assert!(
+        warnings.last().unwrap().starts_with(expected),
+        "{warnings:?}"
+    );
+}

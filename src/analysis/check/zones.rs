@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster::{Node, NodeRef, Snapshot, Volume};
-
-pub(super) fn zone_of(node: NodeRef<'_>) -> Option<&str> {
-    let [old, new] = Volume::ZONE_LABELS[0];
-    let labels = &node.get().labels;
-    labels.get(new).or_else(|| labels.get(old))
-}
+use crate::{
+    analysis::layout::zone_of,
+    cluster::{Node, NodeRef, Snapshot},
+};
 
 /// The nodes of each zone that has a ready worker. A control plane that spans three zones does not
 /// make a cluster with workers in one of them multi-zone.

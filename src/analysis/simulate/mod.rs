@@ -2,8 +2,10 @@
 //!
 //! `run` makes the changes in a stored cluster, lets the scheduler place the new pods, and reports.
 
+mod budgets;
 mod changes;
 mod drain;
+mod layout;
 mod report;
 mod run;
 mod scale;
@@ -13,5 +15,6 @@ mod settle;
 mod tests;
 
 pub(crate) use changes::{Addition, Changes, Scaling};
+pub(crate) use layout::lay_out;
 pub(crate) use report::{Placed, Simulation};
 pub(crate) use run::simulate;

@@ -1,8 +1,12 @@
 //! The data of `reseat simulate`. Its fields are the keys of the JSON output.
 
+use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::analysis::{plan::Plan, shares::Shares};
+use crate::{
+    analysis::{plan::Plan, shares::Shares},
+    cluster::Key,
+};
 
 #[derive(Default, Serialize)]
 pub(crate) struct Simulation {
@@ -22,9 +26,15 @@ pub(crate) struct Simulation {
     /// The nodes that exist afterwards.
     pub nodes: Vec<NodeLoad>,
     pub warnings: Vec<String>,
-    /// What a policy would do next.
+    /// The name of the policy's file, or its recipe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// What that policy would do next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
+    /// For each replacement, the first pod of its line: `web-1` for `web-1''`.
+    #[serde(skip)]
+    pub(super) originals: HashMap<Key, Key>,
 }
 
 impl Simulation {
@@ -36,6 +46,12 @@ impl Simulation {
             .sum()
     }
 
+    pub fn has_planned_downtime(&self) -> bool {
+        let mut evictions = self.plan.iter().flat_map(|plan| &plan.evictions);
+        evictions.any(|eviction| eviction.downtime)
+    }
+
+    /// Of the changes alone, whatever a policy does next.
     pub fn is_harmless(&self) -> bool {
         self.newly_pending() == 0 && self.down.is_empty() && self.blocked.is_empty()
     }

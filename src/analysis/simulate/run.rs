@@ -6,16 +6,17 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 
 use super::{
+    budgets::recount_budgets,
     changes::{Changes, MOST_NODES, MOST_PODS, node_named, nodes_matching},
     drain::drain,
     report::{NodeLoad, Simulation, Workload},
     scale::{find_model, scale},
     scenario::{Scenario, is_still_wanted},
-    settle::{charge_budgets, settle},
+    settle::settle,
 };
 use crate::{
     analysis::{shares::Shares, what_if::add_copy},
-    cluster::{Kind, Millis, Snapshot, Store},
+    cluster::{Millis, PodRef, Snapshot, Store},
     placement::Scheduler,
 };
 
@@ -48,25 +49,24 @@ pub(crate) fn simulate(
             }
         }
     }
-    scale_workloads(&mut scenario, &before, changes).context("--scale")?;
+    let scaled = scale_workloads(&mut scenario, &before, changes).context("--scale")?;
     let lost = Vec::from_iter(lost);
     settle(&mut scenario, scheduler, &lost);
-    charge_budgets(&mut scenario);
-    let mut seamless = HashSet::default();
+    recount_budgets(scenario.store, &before, &scaled);
+    let mut outages = down(&before, scenario.store, &HashSet::default());
     if !drained.is_empty() {
-        if !changes.scale.is_empty() && before.knows(Kind::PodDisruptionBudget) {
-            let warning = "disruption budgets are counted as they are before --scale, \
-                           so a real drain may be blocked where this one is not";
-            scenario.report.warnings.push(warning.into());
-        }
-        seamless = drain(&mut scenario, scheduler, &drained)?;
+        // A replica that was just added keeps its workload up during the drain.
+        let settled = Snapshot::new(scenario.store);
+        let seamless = drain(&mut scenario, scheduler, &drained)?;
         settle(&mut scenario, scheduler, &[]);
+        recount_budgets(scenario.store, &before, &scaled);
+        outages.extend(down(&settled, scenario.store, &seamless));
     }
 
     let mut report = scenario.report;
     report.lost = lost;
     report.drained = Vec::from_iter(drained);
-    report.down = down(&before, store, &seamless);
+    report.down = Vec::from_iter(outages);
     count_already_pending(&mut report, &before);
     let placed = &mut report.placed;
     placed.sort_by(|a, b| (&a.workload, &a.node).cmp(&(&b.workload, &b.node)));
@@ -112,32 +112,33 @@ fn add_nodes(scenario: &mut Scenario<'_>, before: &Snapshot, changes: &Changes) 
     Ok(())
 }
 
-fn scale_workloads(
+/// Returns a pod of each.
+fn scale_workloads<'a>(
     scenario: &mut Scenario<'_>,
-    before: &Snapshot,
+    before: &'a Snapshot,
     changes: &Changes,
-) -> Result<()> {
+) -> Result<Vec<PodRef<'a>>> {
     let total: usize = changes.scale.iter().map(|scaling| scaling.replicas).sum();
     ensure!(
         total <= MOST_PODS,
         "the limit is {MOST_PODS} replicas in all"
     );
-    let mut scaled = BTreeSet::new();
+    let mut scaled = BTreeMap::new();
     for scaling in &changes.scale {
         let model = find_model(before, scaling)?;
         ensure!(
-            scaled.insert(model.get().workload()),
+            scaled.insert(model.get().workload(), model).is_none(),
             "{}/{} is given twice",
             scaling.namespace,
             scaling.name
         );
         scale(scenario, before, model, scaling.replicas);
     }
-    Ok(())
+    Ok(scaled.into_values().collect())
 }
 
 /// A DaemonSet serves only the nodes that exist, and a Job serves nobody.
-fn down(before: &Snapshot, after: &Store, seamless: &HashSet<Box<str>>) -> Vec<Workload> {
+fn down(before: &Snapshot, after: &Store, seamless: &HashSet<Box<str>>) -> BTreeSet<Workload> {
     let mut keeps_a_pod = BTreeMap::<_, bool>::new();
     for pod in before.pods() {
         if pod.ready && pod.occupies_its_node() && !pod.is_owned_by("Job") {

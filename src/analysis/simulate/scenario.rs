@@ -89,7 +89,14 @@ impl<'s> Scenario<'s> {
         }
         let replacement = self.pending_copy(snapshot, pod, format!("{}'", pod.name));
         let origin = Origin::Replaces(pod.node_name.clone());
-        Some(self.create(replacement, origin))
+        let replacement = self.create(replacement, origin);
+        let originals = &mut self.report.originals;
+        let original = originals.remove(&key_of(&pod));
+        originals.insert(
+            key_of(&replacement),
+            original.unwrap_or_else(|| key_of(&pod)),
+        );
+        Some(replacement)
     }
 
     /// A new pod from the same template, not yet in the store.

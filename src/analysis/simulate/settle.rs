@@ -1,6 +1,6 @@
 //! Lets the scheduler place the Pending pods of a scenario.
 
-use std::{rc::Rc, sync::Arc};
+use std::rc::Rc;
 
 use foldhash::HashMap;
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     analysis::what_if::{Likeliest, likeliest, why_no_node_fits},
-    cluster::{Kind, NodeRef, Object, PodRef, Snapshot},
+    cluster::{NodeRef, PodRef, Snapshot},
     placement::{ClusterState, FilterFailure, Index, Moment, PodFilter, Scheduler},
     text::count,
 };
@@ -183,26 +183,5 @@ fn apply(scenario: &mut Scenario<'_>, snapshot: &Snapshot, outcome: &Likeliest<'
     for (pod, node) in &run.placed {
         let pod = replacements.get(&pod.id).unwrap_or(pod.get());
         scenario.bind(pod, node.name());
-    }
-}
-
-/// Counts the replacements that stay Pending against their disruption budgets.
-pub(super) fn charge_budgets(scenario: &mut Scenario<'_>) {
-    let snapshot = Snapshot::new(scenario.store);
-    for pod in snapshot.pods().filter(|pod| pod.awaits_a_node()) {
-        if !matches!(scenario.origin(&pod), Some(Origin::Replaces(_))) {
-            continue;
-        }
-        for budget in snapshot.budgets_of(&pod) {
-            let key = (pod.template.namespace.clone(), budget.name.clone());
-            let budgets = scenario.store.tables.get_mut(&Kind::PodDisruptionBudget);
-            if let Some(Object::DisruptionBudget(budget)) =
-                budgets.and_then(|all| all.get_mut(&key))
-            {
-                let budget = Arc::make_mut(budget);
-                budget.healthy = budget.healthy.saturating_sub(1).max(0);
-                budget.allowed = budget.allowed.saturating_sub(1).max(0);
-            }
-        }
     }
 }

@@ -157,6 +157,47 @@ fn draining_a_node() {
 }
 
 #[test]
+fn a_budget_follows_its_workloads_scale() {
+    // Of web's two pods on a1, the budget needs one now.
+    let cases = [
+        ("minAvailable", json!(1), 1, "shop/web-2 blocks"),
+        ("minAvailable", json!(1), 3, "web:2"),
+        ("minAvailable", json!("50%"), 3, "web:1 shop/web-2 blocks"),
+        ("maxUnavailable", json!(1), 1, "web:1 web!"),
+        ("maxUnavailable", json!(1), 3, "web:1 shop/web-2 blocks"),
+        ("maxUnavailable", json!("50%"), 3, "web:2"),
+    ];
+    for (field, limit, replicas_after, expected) in cases {
+        let case = format!("{field}: {limit} at {replicas_after}");
+        let budget = budget("web", 1, 2).set("status expectedPods", 2);
+        let items = cluster![
+            nodes("a1 b1"),
+            replicas("web", "a1 a1", |pod| pod.cpu(2000)),
+            budget.set(&format!("spec {field}"), limit),
+            // b1 has room for the third replica, and else for none.
+            ballast("b1", if replicas_after == 3 { 2000 } else { 4000 }),
+        ];
+        let changes = format!("scale:shop/web={replicas_after} drain:a1");
+        let mut simulation = run(&items, &changes);
+        simulation.placed.clear();
+        assert_eq!(story(&simulation), expected, "{case}");
+    }
+}
+
+#[test]
+fn a_pending_pod_that_lands_gives_its_budget_a_disruption() {
+    let items = cluster![
+        node("a1"),
+        pod("web-1", "a1").cpu(3000),
+        pod("web-2", "").cpu(3000),
+        budget("web", 0, 1).set("status expectedPods", 2),
+    ];
+    assert_eq!(story(&run(&items, "drain:a1")), "web:1 shop/web-1 blocks");
+    let simulation = run(&items, "drain:a1 add:a1=1");
+    assert!(simulation.blocked.is_empty(), "{}", story(&simulation));
+}
+
+#[test]
 fn a_pod_that_was_pending_already_is_listed_and_does_no_harm() {
     let items = cluster![nodes("a1 b1"), pod("huge-1", "").cpu(9000)];
     let simulation = run(&items, "lose:a1");

@@ -5,8 +5,10 @@ mod node_copy;
 mod preemption;
 mod queue;
 mod refusals;
+mod unread;
 
 pub(crate) use needs::placement_needs;
 pub(super) use node_copy::{add_copy, is_transient, shape_of};
 pub(super) use queue::{Alike, Likeliest, alike, likeliest};
 pub(super) use refusals::why_no_node_fits;
+pub(crate) use unread::unread_warnings;

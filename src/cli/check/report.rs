@@ -4,12 +4,22 @@ use std::io;
 
 use crate::{
     analysis::{Cure, Finding, Findings, Severity},
-    cli::page::Page,
+    cli::{html::Tone, page::Page},
     text::count,
 };
 
 pub(super) fn write(page: &mut Page<'_>, report: &Findings) -> io::Result<()> {
-    page.verdict(report.count(Severity::Warning) == 0, verdict(report))?;
+    let tone = if report.count(Severity::Warning) > 0 {
+        Tone::Bad
+    } else if report.warnings.is_empty() {
+        Tone::Good
+    } else {
+        Tone::Plain
+    };
+    page.verdict(tone, verdict(report))?;
+    for warning in &report.warnings {
+        page.warning(warning)?;
+    }
     for of_rule in report.findings.chunk_by(|a, b| a.rule == b.rule) {
         let rule = of_rule[0].rule;
         let findings = count(of_rule.len(), rule.severity().label());
@@ -34,17 +44,20 @@ fn verdict(report: &Findings) -> String {
             cures.push(format!("{number} {how}"));
         }
     }
-    let counts = format!(
+    let mut verdict = format!(
         "{} and {} for {} on {}.",
         count(report.count(Severity::Warning), "warning"),
         count(report.count(Severity::Note), "note"),
         count(report.workloads, "workload"),
         count(report.nodes, "node"),
     );
-    if cures.is_empty() {
-        return counts;
+    if !cures.is_empty() {
+        verdict += &format!(" Curable: {}.", cures.join(", "));
     }
-    format!("{counts} Curable: {}.", cures.join(", "))
+    if !report.warnings.is_empty() {
+        verdict += " Not everything could be checked.";
+    }
+    verdict
 }
 
 fn row(finding: &Finding) -> [String; 3] {

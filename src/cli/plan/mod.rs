@@ -2,7 +2,7 @@
 
 mod consolidation;
 mod html;
-mod summary;
+pub(super) mod summary;
 mod table;
 
 use std::{process::ExitCode, time::Duration};

@@ -1,4 +1,4 @@
-//! The sentences that the table and the HTML page share.
+//! The sentences that the table, the HTML page and `simulate` share.
 
 use crate::{
     analysis::{Ending, Eviction, Plan},
@@ -30,7 +30,7 @@ pub(super) fn count_moves(evictions: &[Eviction]) -> usize {
 }
 
 /// Such as `surge, steered past node-a`.
-pub(super) fn how(eviction: &Eviction) -> String {
+pub(crate) fn how(eviction: &Eviction) -> String {
     match &eviction.how {
         None => "evict".into(),
         Some(how) if how.steered_past.is_empty() => how.method.into(),
@@ -52,13 +52,13 @@ pub(super) fn idle_title(plan: &Plan) -> &'static str {
 }
 
 /// Why the pod goes, with a mark if that means downtime.
-pub(super) fn why(eviction: &Eviction) -> String {
+pub(crate) fn why(eviction: &Eviction) -> String {
     let mark = if eviction.downtime { " [downtime]" } else { "" };
     format!("{}{mark}", eviction.pick.reason)
 }
 
 /// The whole plan in one line.
-pub(super) fn summary(plan: &Plan) -> String {
+pub(crate) fn summary(plan: &Plan) -> String {
     if let Some(why) = &plan.skipped {
         return format!("The cycle would be skipped: {why}.");
     }

@@ -13,7 +13,7 @@ use super::{
     },
 };
 use crate::{
-    analysis::{Eviction, NodeChange, Pick, Plan},
+    analysis::{Eviction, NodeChange, Pick, Plan, whole_percent},
     cli::output::{FAINT, heading, paint, table},
     text::{count, inert},
 };
@@ -174,7 +174,7 @@ fn bar(percent: f64) -> String {
     let tenths = (percent / 10.0).round().clamp(0.0, 10.0) as usize;
     let full = "█".repeat(tenths);
     let empty = "░".repeat(10 - tenths);
-    format!("{full}{empty} {:3}%", percent.round())
+    format!("{full}{empty} {:3}%", whole_percent(percent))
 }
 
 fn write_hidden(out: &mut dyn Write, indent: &str, hidden: usize) -> io::Result<()> {

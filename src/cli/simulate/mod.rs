@@ -9,17 +9,21 @@ use clap::Args;
 
 use super::{
     cluster_flags::{Cluster, ClusterFlags},
+    cluster_source::file_name,
     flags::PolicyChoice,
     output,
-    page::{Format, Page, Title},
+    page::{OutputFlags, Title},
     policy_tools,
     progress::while_deciding,
 };
 use crate::{
-    analysis::{Addition, Changes, Inputs, Plan, Scaling, placement_needs, play, simulate},
-    cluster::{Key, Reading},
+    analysis::{
+        Addition, Changes, Inputs, Plan, Scaling, lay_out, placement_needs, play, simulate,
+        unread_warnings,
+    },
+    cluster::{Key, Reading, Snapshot},
     cycle::Ledger,
-    policy::Policy,
+    policy::{Policy, Source},
     retry::MaxOf,
     strategy::{Gate, Registry},
 };
@@ -31,9 +35,12 @@ Examples:
   reseat simulate --scale shop/web=40 --add node-7=2
   reseat simulate --add node-7=3 -f policy.yaml    Go on to plan a policy on the result";
 
+const EXIT_CODES: &str = "Exit with 2 if more pods would be Pending, a workload down or a drain \
+                          blocked, 0 if not, and 1 on an error";
+
 /// Show what would happen if nodes were lost, drained or added, or a workload scaled
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("detailed_exitcode", |flag| flag.help(EXIT_CODES)))]
 pub(super) struct Flags {
     /// These nodes vanish with their pods. Disruption budgets do not apply
     #[arg(long, value_name = "NODE or SELECTOR")]
@@ -49,12 +56,8 @@ pub(super) struct Flags {
     scale: Vec<Scaling>,
     #[command(flatten)]
     policy: PolicyChoice,
-    /// The format
-    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
-    output: Format,
-    /// Exit with 2 if more pods would be Pending, a workload down or a drain blocked, 0 if not, and 1 on an error
-    #[arg(long)]
-    detailed_exitcode: bool,
+    #[command(flatten)]
+    output: OutputFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
 }
@@ -72,8 +75,9 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     );
     let mut needs = placement_needs();
     let mut policy = None;
-    if let Some(source) = flags.policy.given() {
-        let loaded = policy_tools::load(&source, registry, &Gate::default())?;
+    let source = flags.policy.given();
+    if let Some(source) = &source {
+        let loaded = policy_tools::load(source, registry, &Gate::default())?;
         needs.add(loaded.rules.needs(true));
         ensure!(
             needs.usage_sources.is_empty(),
@@ -84,6 +88,10 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
 
     let mut cluster = flags.cluster.read(needs)?;
     let title = Title::new("simulate", &cluster);
+    let unread = unread_warnings(&cluster.store);
+    // Only the page draws the pods that stay, so no other format holds on to them.
+    let is_html = flags.output.is_html();
+    let before = is_html.then(|| Snapshot::new(&cluster.store));
     let mut simulation = while_deciding(|| {
         simulate(
             &mut cluster.store,
@@ -92,17 +100,20 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
             &changes,
         )
     })?;
+    let after = is_html.then(|| Snapshot::new(&cluster.store));
+    simulation.warnings.extend(unread);
+    simulation.policy = source.as_ref().map(policy_name);
     if let Some(policy) = policy {
         simulation.plan = Some(plan_on(cluster, policy)?);
     }
 
-    if flags.output == Format::Json {
-        output::print(|out| output::json(out, &simulation))?;
-    } else {
-        Page::print(flags.output, &title, |page| {
-            report::write(page, &changes, &simulation)
-        })?;
-    }
+    let nodes = match (&before, &after) {
+        (Some(before), Some(after)) => lay_out(&simulation, before, after),
+        _ => Vec::new(),
+    };
+    flags.output.print(&title, &simulation, |page| {
+        report::write(page, &changes, &simulation, &nodes)
+    })?;
     let errors = simulation
         .plan
         .as_ref()
@@ -111,11 +122,15 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
         output::complain("error", error);
     }
     if !errors.is_empty() {
-        Ok(ExitCode::FAILURE)
-    } else if flags.detailed_exitcode && !simulation.is_harmless() {
-        Ok(ExitCode::from(2))
-    } else {
-        Ok(ExitCode::SUCCESS)
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(flags.output.exit_code(!simulation.is_harmless()))
+}
+
+fn policy_name(source: &Source) -> String {
+    match source {
+        Source::File(path) => file_name(path),
+        Source::Recipe(_) => source.to_string(),
     }
 }
 

@@ -3,8 +3,12 @@
 use std::io;
 
 use crate::{
-    analysis::{Changes, Placed, Plan, Simulation},
-    cli::page::Page,
+    analysis::{Changes, NodeLayout, Placed, Plan, Simulation, whole_percent},
+    cli::{
+        html::{Figure, Tone},
+        page::Page,
+        plan::summary::{how, summary, why},
+    },
     text::count,
 };
 
@@ -15,12 +19,9 @@ pub(super) fn write(
     page: &mut Page<'_>,
     changes: &Changes,
     simulation: &Simulation,
+    nodes: &[NodeLayout<'_>],
 ) -> io::Result<()> {
-    let verdict = format!("{}: {}.", premise(changes, simulation), outcome(simulation));
-    page.verdict(simulation.is_harmless(), verdict)?;
-    for warning in &simulation.warnings {
-        page.warning(warning)?;
-    }
+    write_headline(page, changes, simulation)?;
 
     let pending = simulation.pending.iter().map(|pending| {
         let mut pods = pending.pods.to_string();
@@ -40,6 +41,13 @@ pub(super) fn write(
     let gone = simulation.gone.iter().map(|pod| [pod.clone()]);
     page.section("Gone, with no owner to replace them", ["Pod"], gone)?;
 
+    // The two tables below are of the changes alone, so their figures can differ from these.
+    let heading = if simulation.plan.is_some() {
+        "Nodes: after the changes and the policy's plan"
+    } else {
+        "Nodes"
+    };
+    page.draw_nodes(heading, nodes);
     let by_workload = simulation.placed.chunk_by(|a, b| a.workload == b.workload);
     let rows: Vec<_> = by_workload.map(placed_row).collect();
     page.section("Placed", ["Workload", "Pods", "On"], rows.into_iter())?;
@@ -48,6 +56,70 @@ pub(super) fn write(
         write_plan(page, plan)?;
     }
     Ok(())
+}
+
+fn write_headline(
+    page: &mut Page<'_>,
+    changes: &Changes,
+    simulation: &Simulation,
+) -> io::Result<()> {
+    let mut verdict = format!("{}: {}.", premise(changes, simulation), outcome(simulation));
+    let mut warnings = Vec::from_iter(&simulation.warnings);
+    if let (Some(policy), Some(plan)) = (&simulation.policy, &simulation.plan) {
+        verdict += &format!(" Then {policy}: {}", summary(plan));
+        warnings.extend(plan.errors.iter().chain(&plan.warnings));
+        page.fact("Policy", policy);
+    }
+    let tone = if !simulation.is_harmless() || simulation.has_planned_downtime() {
+        Tone::Bad
+    } else if warnings.is_empty() {
+        Tone::Good
+    } else {
+        Tone::Plain
+    };
+    page.verdict(tone, verdict)?;
+    add_figures(page, simulation);
+    for warning in warnings {
+        page.warning(warning)?;
+    }
+    Ok(())
+}
+
+fn add_figures(page: &mut Page<'_>, simulation: &Simulation) {
+    // With no budgets read, for example, a green "0 pods block the drain" would mislead.
+    let no_harm = if simulation.warnings.is_empty() {
+        Tone::Good
+    } else {
+        Tone::Plain
+    };
+    let harm = |number: usize, label: &'static str, detail: &str| Figure {
+        number,
+        label,
+        detail: detail.into(),
+        tone: if number > 0 { Tone::Bad } else { no_harm },
+    };
+    let pending = simulation.newly_pending();
+    page.figure(harm(pending, "More pods Pending", "no node fits them"));
+    let down = simulation.down.len();
+    page.figure(harm(down, "Workloads down", "every Ready pod is lost"));
+    if !simulation.drained.is_empty() {
+        let blocked = simulation.blocked.len();
+        page.figure(harm(blocked, "Pods block the drain", "a budget keeps them"));
+    }
+    page.figure(Figure {
+        number: simulation.placed.len(),
+        label: "Pods placed",
+        detail: "new, or Pending until now".into(),
+        tone: Tone::Plain,
+    });
+    if let Some(plan) = &simulation.plan {
+        let outages = plan.evictions.iter().filter(|eviction| eviction.downtime);
+        let detail = format!(
+            "of {} that the policy takes",
+            count(plan.evictions.len(), "pod")
+        );
+        page.figure(harm(outages.count(), "With downtime", &detail));
+    }
 }
 
 fn premise(changes: &Changes, simulation: &Simulation) -> String {
@@ -144,8 +216,8 @@ fn write_nodes(page: &mut Page<'_>, simulation: &Simulation) -> io::Result<()> {
         fullness.total_cmp(&a.after.cpu.max(a.after.memory))
     });
     let change = |before: Option<f64>, after: f64| match before {
-        Some(before) => format!("{before:.0}% -> {after:.0}%"),
-        None => format!("{after:.0}%"),
+        Some(before) => format!("{}% -> {}%", whole_percent(before), whole_percent(after)),
+        None => format!("{}%", whole_percent(after)),
     };
     let rows = nodes.iter().map(|node| {
         [
@@ -162,20 +234,24 @@ fn write_plan(page: &mut Page<'_>, plan: &Plan) -> io::Result<()> {
     let evictions = plan.evictions.iter().map(|eviction| {
         let pick = &eviction.pick;
         let to = eviction.lands_on.as_deref().unwrap_or("-");
-        let mark = if eviction.downtime { " [downtime]" } else { "" };
         [
             pick.name(),
             pick.node.to_string(),
             to.into(),
+            how(eviction),
             pick.strategy.into(),
-            format!("{}{mark}", pick.reason),
+            why(eviction),
         ]
     });
     let heading = format!(
         "Then the policy moves or evicts {}",
         count(plan.evictions.len(), "pod")
     );
-    page.section(heading, ["Pod", "From", "To", "Strategy", "Why"], evictions)?;
+    page.section(
+        heading,
+        ["Pod", "From", "To", "How", "Strategy", "Why"],
+        evictions,
+    )?;
 
     let kept = plan.kept.iter().map(|keep| {
         [
@@ -189,12 +265,5 @@ fn write_plan(page: &mut Page<'_>, plan: &Plan) -> io::Result<()> {
 
     let idle = plan.picked_nothing.iter();
     let idle = idle.map(|idle| [idle.strategy.into(), idle.reason.to_string()]);
-    page.section("These strategies pick no pod", ["Strategy", "Why"], idle)?;
-    if let Some(why) = &plan.skipped {
-        page.warning(format_args!("the policy's cycle would be skipped: {why}"))?;
-    }
-    for warning in &plan.warnings {
-        page.warning(warning)?;
-    }
-    Ok(())
+    page.section("These strategies pick no pod", ["Strategy", "Why"], idle)
 }

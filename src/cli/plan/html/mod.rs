@@ -1,6 +1,5 @@
 //! A plan as one page.
 
-mod nodes;
 mod page;
 mod pods;
 mod savings;

@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::{nodes, pods, savings, workloads};
+use super::{pods, savings, workloads};
 use crate::{
     analysis::{Inputs, Layout, Plan},
     cli::{
-        html::{Document, Figure, Tone},
+        html::{Document, Figure, NodeMap, Tone},
         plan::summary::{
             DRY_RUN_TITLE, HINTS_TITLE, NOT_SURGED_TITLE, count_moves, going_title, idle_title,
             summary,
@@ -68,7 +68,7 @@ pub(crate) fn write(
     }
 
     let rows = pods::rows_by_pod(&plan.evictions);
-    let map = nodes::NodeMap::new(layout, &plan.nodes, rows, namespace);
+    let map = NodeMap::new(&layout.nodes, rows, namespace);
     page.add_section("nodes", "Nodes", map.section());
 
     let going = count(plan.evictions.len(), "pod");

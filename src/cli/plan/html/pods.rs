@@ -8,7 +8,7 @@ use std::{
 use crate::{
     analysis::{Eviction, Pick, Plan},
     cli::{
-        html::{Element, MOST_ROWS, badge, cell, element, fold, note, table},
+        html::{Element, MOST_ROWS, RowsByPod, badge, cell, element, fold, note, table},
         plan::summary::{count_moves, how},
     },
     text::count,
@@ -17,9 +17,6 @@ use crate::{
 const PODS_PER_REASON: usize = 200;
 /// A list this short shows without a click.
 const MOST_UNFOLDED: usize = 3;
-
-/// The row of the table of evictions for each namespace and pod name, counted from 1.
-pub(super) type RowsByPod<'a> = HashMap<(&'a str, &'a str), usize>;
 
 pub(super) fn rows_by_pod(evictions: &[Eviction]) -> RowsByPod<'_> {
     let mut rows = HashMap::new();

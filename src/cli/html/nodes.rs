@@ -2,13 +2,15 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap},
 };
 
-use super::pods::RowsByPod;
+use super::{
+    element::{Element, element},
+    parts::{badge, fold, note},
+};
 use crate::{
-    analysis::{Journey, Layout, NodeChange, NodeLayout, pool_of, zone_of},
-    cli::html::{Element, badge, element, fold, note},
+    analysis::{Journey, NodeFate, NodeLayout, pool_of, whole_percent, zone_of},
     cluster::{NodeRef, PodRef},
     text::count,
 };
@@ -20,10 +22,11 @@ const PODS_PER_CARD: usize = 110;
 /// A pod with a smaller share of its node, in percent, has no room for a label.
 const LABELLED_SHARE: f64 = 7.0;
 
-pub(super) struct NodeMap<'a> {
+/// The row of the table of evictions for each namespace and pod name, counted from 1.
+pub(crate) type RowsByPod<'a> = HashMap<(&'a str, &'a str), usize>;
+
+pub(crate) struct NodeMap<'a> {
     nodes: Vec<Node<'a>>,
-    /// The IDs of the nodes that get a card.
-    with_cards: HashSet<u32>,
     rows: RowsByPod<'a>,
     /// The pods of other namespaces are drawn without their names.
     namespace: Option<&'a str>,
@@ -32,12 +35,15 @@ pub(super) struct NodeMap<'a> {
 #[derive(Clone, Copy)]
 struct Node<'a> {
     layout: &'a NodeLayout<'a>,
-    shares: &'a NodeChange,
+    /// Its position, for links. A simulation's nodes are of two snapshots, whose IDs overlap.
+    number: usize,
+    has_card: bool,
 }
 
-/// What the plan does to a node, in the order of the tiles.
+/// What happens to a node, in the order of the tiles.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Change {
+    Fate(NodeFate),
     Freed,
     Loses,
     LosesAndGains,
@@ -45,8 +51,34 @@ enum Change {
     Nothing,
 }
 
+/// How a node that is lost, drained or added is marked.
+struct FateMark {
+    sign: &'static str,
+    /// Also the class of its card and its tile.
+    word: &'static str,
+    badge_class: &'static str,
+}
+
+impl FateMark {
+    fn of(fate: NodeFate) -> Self {
+        let (sign, word, badge_class) = match fate {
+            NodeFate::Lost => ("×", "lost", "bad"),
+            NodeFate::Drained => ("−", "drained", "changed"),
+            NodeFate::Added => ("+", "added", "good"),
+        };
+        Self {
+            sign,
+            word,
+            badge_class,
+        }
+    }
+}
+
 impl Node<'_> {
     fn change(&self) -> Change {
+        if let Some(fate) = self.layout.fate {
+            return Change::Fate(fate);
+        }
         if self.layout.is_freed() {
             return Change::Freed;
         }
@@ -58,31 +90,41 @@ impl Node<'_> {
         }
     }
 
+    fn is_changed(&self) -> bool {
+        self.layout.fate.is_some() || self.layout.changes() > 0
+    }
+
     /// How full it is afterwards, in percent.
     fn fill(&self) -> f64 {
-        self.shares.after.cpu.max(self.shares.after.memory)
+        self.layout.after.cpu.max(self.layout.after.memory)
     }
 }
 
 impl<'a> NodeMap<'a> {
     pub fn new(
-        layout: &'a Layout<'a>,
-        shares: &'a [NodeChange],
+        layouts: &'a [NodeLayout<'a>],
         rows: RowsByPod<'a>,
         namespace: Option<&'a str>,
     ) -> Self {
-        let mut drawn = Vec::from_iter(&layout.nodes);
+        let mut nodes = Vec::new();
+        for (number, layout) in layouts.iter().enumerate() {
+            nodes.push(Node {
+                layout,
+                number,
+                has_card: false,
+            });
+        }
+        let mut drawn = Vec::from_iter(&mut nodes);
         if drawn.len() > MOST_CARDS {
-            drawn.retain(|node| node.changes() > 0);
-            drawn.sort_by_key(|node| Reverse(node.changes()));
+            drawn.retain(|node| node.is_changed());
+            drawn.sort_by_key(|node| Reverse(node.layout.changes()));
             drawn.truncate(MOST_CARDS);
         }
-        let nodes = layout.nodes.iter().zip(shares);
+        for node in drawn {
+            node.has_card = true;
+        }
         Self {
-            nodes: nodes
-                .map(|(layout, shares)| Node { layout, shares })
-                .collect(),
-            with_cards: drawn.iter().map(|node| node.node.id).collect(),
+            nodes,
             rows,
             namespace,
         }
@@ -93,17 +135,22 @@ impl<'a> NodeMap<'a> {
             legend(),
             note(
                 "A pod is as wide as its share of the node's CPU or memory, whichever is larger, \
-                 or as its name if it moves. Bars show requests after the plan, with a tick where \
+                 or as its name if it moves. Bars show requests afterwards, with a tick where \
                  they are now.",
             ),
         ];
         if self.has_tiles() {
+            let mut signs = String::from("↑ pods leave, ↓ pods arrive, ↕ both, ✓ freed");
+            for fate in count_fates(&self.nodes).into_keys() {
+                let FateMark { sign, word, .. } = FateMark::of(fate);
+                signs += &format!(", {sign} {word}");
+            }
             content.push(note(format_args!(
-                "Each square is a node, filled by its requests: ↑ pods leave, ↓ pods arrive, \
-                 ↕ both, ✓ freed. In a cluster of over {MOST_CARDS} nodes, pods are drawn only for \
-                 the nodes that change most, {MOST_CARDS} at most: here {} of {}.",
-                self.with_cards.len(),
-                count_changed(&self.nodes),
+                "Each square is a node, filled by its requests: {signs}. In a cluster of over \
+                 {MOST_CARDS} nodes, pods are drawn only for the nodes that change most, \
+                 {MOST_CARDS} at most: here {} of {}.",
+                self.nodes.iter().filter(|node| node.has_card).count(),
+                self.nodes.iter().filter(|node| node.is_changed()).count(),
             )));
         }
         let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -129,21 +176,20 @@ impl<'a> NodeMap<'a> {
         self.nodes.len() > MOST_CARDS
     }
 
-    fn has_card(&self, node: &Node<'_>) -> bool {
-        self.with_cards.contains(&node.layout.node.id)
-    }
-
     fn group(&self, title: &str, nodes: &[Node<'_>]) -> Element {
         let leaving: usize = nodes.iter().map(|node| node.layout.leaving.len()).sum();
         let arriving: usize = nodes.iter().map(|node| node.layout.arriving.len()).sum();
         let mut totals = count(nodes.len(), "node");
+        for (fate, number) in count_fates(nodes) {
+            totals += &format!(", {number} {}", FateMark::of(fate).word);
+        }
         if leaving + arriving > 0 {
             totals += &format!(", {} leaving, {arriving} arriving", count(leaving, "pod"));
         }
         let group = fold(title, totals).class("group").attribute("open", "");
 
-        let mut drawn = Vec::from_iter(nodes.iter().filter(|node| self.has_card(node)));
-        drawn.sort_by_key(|node| node.layout.changes() == 0);
+        let mut drawn = Vec::from_iter(nodes.iter().filter(|node| node.has_card));
+        drawn.sort_by_key(|node| !node.is_changed());
         let cards = drawn.iter().map(|node| self.card(node));
         let cards = element("div").class("cards").children(cards);
         if !self.has_tiles() {
@@ -153,7 +199,7 @@ impl<'a> NodeMap<'a> {
         let mut sorted = nodes.to_vec();
         sorted.sort_by(|a, b| b.fill().total_cmp(&a.fill()));
         sorted.sort_by_key(Node::change);
-        let tiles = sorted.iter().map(|node| self.tile(node));
+        let tiles = sorted.iter().map(|node| tile(node));
         let group = group.child(element("div").class("tiles").children(tiles));
         if drawn.is_empty() {
             return group;
@@ -162,49 +208,22 @@ impl<'a> NodeMap<'a> {
         group.child(fold(lead, "drawn pod by pod").child(cards))
     }
 
-    fn tile(&self, node: &Node<'_>) -> Element {
-        let Node { layout, shares } = node;
-        let mut title = format!(
-            "{}: CPU {}, memory {}",
-            shares.name,
-            percent(shares.before.cpu, shares.after.cpu),
-            percent(shares.before.memory, shares.after.memory),
-        );
-        if layout.changes() > 0 {
-            let leaving = layout.leaving.len();
-            title += &format!("; {leaving} leaving, {} arriving", layout.arriving.len());
-        }
-        let mut tile = element("a").attribute("title", title);
-        if self.has_card(node) {
-            tile = tile.attribute("href", format_args!("#node-{}", layout.node.id));
-        }
-        match node.change() {
-            Change::Freed => tile.class("tile freed").text("✓"),
-            Change::Loses => tile.class("tile leaving").text("↑"),
-            Change::LosesAndGains => tile.class("tile leaving").text("↕"),
-            Change::Gains => tile.class("tile arriving").text("↓"),
-            Change::Nothing => {
-                let fill = format!("--after:{:.0}%", node.fill());
-                tile.class("tile").attribute("style", fill)
-            }
-        }
-    }
-
     fn card(&self, node: &Node<'_>) -> Element {
-        let Node { layout, shares } = node;
+        let layout = node.layout;
         let class = match node.change() {
-            Change::Freed => "node changed freed",
-            Change::Nothing => "node",
-            _ => "node changed",
+            Change::Fate(fate) => format!("node changed {}", FateMark::of(fate).word),
+            Change::Freed => "node changed freed".into(),
+            Change::Nothing => "node".into(),
+            _ => "node changed".into(),
         };
         element("div")
             .class(class)
-            .attribute("id", format_args!("node-{}", layout.node.id))
+            .attribute("id", format_args!("node-{}", node.number))
             .child(card_heading(layout))
             .child(self.pods(layout))
-            .child(usage("CPU", shares.before.cpu, shares.after.cpu))
-            .child(usage("Memory", shares.before.memory, shares.after.memory))
-            .child(usage("Pods", shares.before.pods, shares.after.pods))
+            .child(usage("CPU", layout.before.cpu, layout.after.cpu))
+            .child(usage("Memory", layout.before.memory, layout.after.memory))
+            .child(usage("Pods", layout.before.pods, layout.after.pods))
     }
 
     fn pods(&self, layout: &NodeLayout<'_>) -> Element {
@@ -252,7 +271,7 @@ impl<'a> NodeMap<'a> {
     }
 
     fn arriving(&self, journey: &Journey<'_>, node: NodeRef<'_>) -> Element {
-        let from = journey.pod.node_name.as_deref().unwrap_or("no node");
+        let from = journey.from.map_or("no node", |from| from.get().name());
         let title = format!("{} arrives from {from}", self.full_name(journey.pod));
         self.moving(journey.pod, node, "pod arriving", "↓")
             .attribute("title", title)
@@ -283,9 +302,44 @@ impl<'a> NodeMap<'a> {
     }
 }
 
-fn count_changed(nodes: &[Node<'_>]) -> usize {
-    let changed = nodes.iter().filter(|node| node.layout.changes() > 0);
-    changed.count()
+fn count_fates(nodes: &[Node<'_>]) -> BTreeMap<NodeFate, usize> {
+    let mut counts = BTreeMap::new();
+    for fate in nodes.iter().filter_map(|node| node.layout.fate) {
+        *counts.entry(fate).or_default() += 1;
+    }
+    counts
+}
+
+fn tile(node: &Node<'_>) -> Element {
+    let layout = node.layout;
+    let mut title = format!(
+        "{}: CPU {}, memory {}",
+        layout.node.name(),
+        percent(layout.before.cpu, layout.after.cpu),
+        percent(layout.before.memory, layout.after.memory),
+    );
+    if layout.changes() > 0 {
+        let leaving = layout.leaving.len();
+        title += &format!("; {leaving} leaving, {} arriving", layout.arriving.len());
+    }
+    let mut tile = element("a").attribute("title", title);
+    if node.has_card {
+        tile = tile.attribute("href", format_args!("#node-{}", node.number));
+    }
+    match node.change() {
+        Change::Fate(fate) => {
+            let FateMark { sign, word, .. } = FateMark::of(fate);
+            tile.class(format_args!("tile {word}")).text(sign)
+        }
+        Change::Freed => tile.class("tile freed").text("✓"),
+        Change::Loses => tile.class("tile leaving").text("↑"),
+        Change::LosesAndGains => tile.class("tile leaving").text("↕"),
+        Change::Gains => tile.class("tile arriving").text("↓"),
+        Change::Nothing => {
+            let fill = format!("--after:{}%", whole_percent(node.fill()));
+            tile.class("tile").attribute("style", fill)
+        }
+    }
 }
 
 fn legend() -> Element {
@@ -302,7 +356,15 @@ fn legend() -> Element {
 fn card_heading(layout: &NodeLayout<'_>) -> Element {
     let node = layout.node;
     let mut heading = element("h3").child(element("b").text(node.name()));
-    if layout.is_freed() {
+    if let Some(fate) = layout.fate {
+        let mark = FateMark::of(fate);
+        let text = format!("{} {}", mark.sign, mark.word);
+        heading = heading.child(badge(mark.badge_class, text));
+        let keeps_a_pod = layout.staying.iter().any(|pod| pod.occupies_its_node());
+        if fate == NodeFate::Drained && keeps_a_pod {
+            heading = heading.child(badge("bad", "blocked"));
+        }
+    } else if layout.is_freed() {
         heading = heading.child(badge("good", "✓ freed"));
     }
     if !node.ready {
@@ -350,8 +412,8 @@ fn usage(resource: &str, before: f64, after: f64) -> Element {
 
 fn percent(before: f64, after: f64) -> String {
     if before == after {
-        format!("{}%", after.round())
+        format!("{}%", whole_percent(after))
     } else {
-        format!("{}% → {}%", before.round(), after.round())
+        format!("{}% → {}%", whole_percent(before), whole_percent(after))
     }
 }

@@ -1,0 +1,71 @@
+//! Brings the status of disruption budgets up to date, as the disruption controller would.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use crate::cluster::{DisruptionBudget, Key, Kind, Object, Pod, PodRef, Snapshot, Store};
+
+/// The pods that a budget covers, but for those that are finished or terminating.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    pods: i32,
+    ready: i32,
+}
+
+/// `before` is the cluster before any change, and `scaled` has a pod of each scaled workload.
+pub(super) fn recount_budgets(store: &mut Store, before: &Snapshot, scaled: &[PodRef<'_>]) {
+    let earlier = tallies(before, before.pods().map(|pod| pod.get()));
+    let later = tallies(before, store.pods());
+    let mut resized = Vec::new();
+    for pod in scaled {
+        let budgets = before.budgets_of(pod.get());
+        resized.extend(budgets.map(|budget| key_of(pod, budget)));
+    }
+
+    let mut updated = Vec::new();
+    for (key, (old, then)) in earlier {
+        let now = later.get(&key).map(|(_, tally)| *tally).unwrap_or_default();
+        let is_resized = resized.contains(&key);
+        if !is_resized && now.ready == then.ready {
+            continue;
+        }
+        let mut budget = old.clone();
+        budget.healthy = old.healthy.saturating_add(now.ready - then.ready).max(0);
+        if is_resized {
+            budget.expected = now.pods;
+            if let Some(rule) = budget.rule {
+                budget.desired_healthy = rule.desired_healthy(now.pods);
+            }
+        }
+        // A status allows less than its surplus just after an eviction, or if its sync has failed.
+        let withheld = surplus(old).saturating_sub(old.allowed).max(0);
+        budget.allowed = (surplus(&budget) - withheld).max(0);
+        updated.push((key, Object::DisruptionBudget(Arc::new(budget))));
+    }
+    if let Some(budgets) = store.tables.get_mut(&Kind::PodDisruptionBudget) {
+        budgets.extend(updated);
+    }
+}
+
+fn surplus(budget: &DisruptionBudget) -> i32 {
+    budget.healthy.saturating_sub(budget.desired_healthy).max(0)
+}
+
+fn key_of(pod: &Pod, budget: &DisruptionBudget) -> Key {
+    (pod.template.namespace.clone(), budget.name.clone())
+}
+
+fn tallies<'a>(
+    snapshot: &'a Snapshot,
+    pods: impl Iterator<Item = &'a Pod>,
+) -> BTreeMap<Key, (&'a DisruptionBudget, Tally)> {
+    let mut tallies = BTreeMap::new();
+    for pod in pods.filter(|pod| pod.is_live() && !pod.is_terminating()) {
+        for budget in snapshot.budgets_of(pod) {
+            let entry = tallies.entry(key_of(pod, budget));
+            let (_, tally) = entry.or_insert((budget, Tally::default()));
+            tally.pods += 1;
+            tally.ready += i32::from(pod.ready);
+        }
+    }
+    tallies
+}

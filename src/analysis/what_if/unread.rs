@@ -1,0 +1,87 @@
+//! What an answer leaves out because a kind was forbidden, or is not in the snapshot.
+
+use crate::cluster::{Kind, Store};
+
+/// One warning for each way in which the answer suffers. Silence would read as "all is well".
+pub(crate) fn unread_warnings(store: &Store) -> Vec<String> {
+    let mut resources_by_cost: Vec<(&str, Vec<&str>)> = Vec::new();
+    for kind in Kind::ALL {
+        if store.tables.contains_key(&kind) {
+            continue;
+        }
+        let Some(cost) = cost_without(kind, store) else {
+            continue;
+        };
+        match resources_by_cost.last_mut() {
+            Some((last, resources)) if *last == cost => resources.push(kind.resource()),
+            _ => resources_by_cost.push((cost, vec![kind.resource()])),
+        }
+    }
+    let cause = if store.is_live {
+        "not permitted to list"
+    } else {
+        "the snapshot has no"
+    };
+    let mut warnings = Vec::new();
+    for (cost, resources) in resources_by_cost {
+        warnings.push(format!("{cause} {}, so {cost}", resources.join(", ")));
+    }
+    warnings
+}
+
+/// `None` if no pod has a use for the kind, or it only refines the scheduler's scores.
+fn cost_without(kind: Kind, store: &Store) -> Option<&'static str> {
+    let mut pods = store.pods();
+    match kind {
+        Kind::PodDisruptionBudget => Some("a budget that blocks a drain or a move is not seen"),
+        Kind::Namespace => Some("namespaces' labels and opt-outs are not seen"),
+        Kind::PersistentVolumeClaim | Kind::PersistentVolume
+            if pods.any(|pod| !pod.claims.is_empty()) =>
+        {
+            Some("a volume that ties a pod to a zone or a node is not seen")
+        }
+        Kind::ReplicaSet | Kind::StatefulSet | Kind::ReplicationController
+            if pods.any(|pod| pod.is_owned_by(kind.name())) =>
+        {
+            Some("replicas are counted from their pods, and a changed template is not seen")
+        }
+        Kind::Deployment if pods.any(|pod| pod.workload().1 == "Deployment") => {
+            Some("no move is taken to start its replacement first")
+        }
+        Kind::StorageClass
+            if pods.any(|pod| !pod.template.details.ephemeral_volumes.is_empty()) =>
+        {
+            Some("the zones of generic ephemeral volumes are not seen")
+        }
+        Kind::CsiNode | Kind::VolumeAttachment if !store.has_no_use_for(kind) => {
+            Some("a node's limit on attached volumes may be missed")
+        }
+        _ if Kind::DEVICES.contains(&kind) && !store.has_no_use_for(kind) => {
+            Some("the devices that pods claim are not seen")
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn a_forbidden_kind_is_named_if_a_pod_has_a_use_for_it() {
+        let db = pod("db-0", "a").owned_by("StatefulSet").mounts("data");
+        let mut store = contents(&[node("a"), db]).store;
+        store.is_live = true;
+        store.tables.entry(Kind::Namespace).or_default();
+        store.tables.entry(Kind::PodDisruptionBudget).or_default();
+
+        let expected = [
+            "not permitted to list persistentvolumeclaims, persistentvolumes, \
+             so a volume that ties a pod to a zone or a node is not seen",
+            "not permitted to list statefulsets, \
+             so replicas are counted from their pods, and a changed template is not seen",
+        ];
+        assert_eq!(unread_warnings(&store), expected);
+    }
+}
