@@ -10,6 +10,7 @@ use tokio::{sync::watch, task::JoinSet, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    changes::Changes,
     forbidden::Forbidden,
     reflector::Reflector,
     shared_view::{SharedView, SyncState},
@@ -54,6 +55,7 @@ impl Cache {
                 is_live: true,
                 ..Store::default()
             }),
+            changes: Mutex::default(),
             converter: Mutex::new(Converter::new(needs.annotations.clone())),
             required: needs.required.iter().copied().collect(),
             states: watch::Sender::new(
@@ -78,6 +80,15 @@ impl Cache {
 
     pub fn store(&self) -> MutexGuard<'_, Store> {
         self.shared.store.lock()
+    }
+
+    pub(super) fn changes(&self) -> MutexGuard<'_, Changes> {
+        self.shared.changes.lock()
+    }
+
+    /// A snapshot that is taken after this call is current for as long as the count stays the same.
+    pub fn change_count(&self) -> u64 {
+        self.changes().count()
     }
 
     /// Cancels the token once a permission that cannot be done without is found missing.

@@ -75,8 +75,11 @@ impl Eviction<'_> {
 /// The wait that API Priority and Fairness asks for, if the reply is from it. It answers in plain
 /// text with `Retry-After`. A budget or a webhook answers with a `Status`, with or without that header.
 fn throttled_for(reply: &Reply) -> Option<Duration> {
+    if reply.status != 429 {
+        return None;
+    }
     let is_status = reply.details().code != 0 || reply.body.trim_ascii_start().starts_with(b"{");
-    if reply.status != 429 || is_status {
+    if is_status {
         return None;
     }
     reply.headers.retry_after

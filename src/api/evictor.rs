@@ -14,10 +14,12 @@ use crate::{
     },
 };
 
-/// The last look takes a new snapshot once its own is this old.
+/// The last look takes a new snapshot once its own is this old, if the cluster has changed.
 const REFRESH_PERIOD: Duration = Duration::from_millis(250);
 /// On a large cluster that takes a while, so the period is at least this many times as long.
 const REFRESH_SPACING: u32 = 8;
+/// Time alone can change a decision too, as when a terminating pod outstays its grace period.
+const OLDEST_SNAPSHOT: Duration = Duration::from_secs(30);
 
 /// Keeps cooldowns where the next leader will find them.
 pub(crate) trait CooldownStore: Send {
@@ -40,6 +42,8 @@ pub(crate) struct ClusterLink {
     pub runtime: Handle,
     pub client: Client,
     pub cache: Arc<Cache>,
+    /// The cache's [`change_count`](Cache::change_count) from before the cycle's snapshot.
+    pub change_count: u64,
     pub guard: Guard,
     pub is_paused: Box<dyn FnMut() -> bool + Send>,
     pub cooldowns: Box<dyn CooldownStore>,
@@ -50,16 +54,21 @@ pub(crate) struct LiveEvictor<'a> {
     link: ClusterLink,
     cycle: CycleInput<'a>,
     last_look: LastLook<'a>,
-    refresh_due: Instant,
+    /// When the last look's snapshot was taken, and the cache's count of changes before that.
+    refreshed_at: Instant,
+    change_count: u64,
+    no_refresh_before: Instant,
 }
 
 impl<'a> LiveEvictor<'a> {
     pub fn new(link: ClusterLink, cycle: CycleInput<'a>) -> Self {
         Self {
-            link,
             cycle,
             last_look: LastLook::new(cycle),
-            refresh_due: Instant::now() + REFRESH_PERIOD,
+            refreshed_at: Instant::now(),
+            change_count: link.change_count,
+            no_refresh_before: Instant::now() + REFRESH_PERIOD,
+            link,
         }
     }
 
@@ -104,7 +113,12 @@ impl<'a> LiveEvictor<'a> {
             client,
             ..
         } = &self.link;
-        runtime.block_on(eviction.send(client, guard))
+        self.link.cache.changes().expect_eviction(&request.pod);
+        let result = runtime.block_on(eviction.send(client, guard));
+        if result != EvictionResult::Evicted {
+            self.link.cache.changes().doubt_eviction(&request.pod);
+        }
+        result
     }
 
     fn look_again(&mut self, request: &EvictionRequest<'_>) -> Result<(), EvictionResult> {
@@ -114,7 +128,7 @@ impl<'a> LiveEvictor<'a> {
         if (self.link.is_paused)() {
             return Err(EvictionResult::Halted(StopReason::Paused));
         }
-        if Instant::now() >= self.refresh_due {
+        if self.is_refresh_due() {
             self.refresh(request).map_err(EvictionResult::Halted)?;
         }
         self.last_look
@@ -127,8 +141,15 @@ impl<'a> LiveEvictor<'a> {
         self.check_unchanged(request)
     }
 
+    fn is_refresh_due(&self) -> bool {
+        let has_changed = self.link.cache.change_count() != self.change_count;
+        let is_outdated = has_changed || self.refreshed_at.elapsed() >= OLDEST_SNAPSHOT;
+        is_outdated && Instant::now() >= self.no_refresh_before
+    }
+
     fn refresh(&mut self, request: &EvictionRequest<'_>) -> Result<(), StopReason> {
         let began = Instant::now();
+        let change_count = self.link.cache.change_count();
         let snapshot = self
             .link
             .cache
@@ -136,7 +157,9 @@ impl<'a> LiveEvictor<'a> {
             .map_err(|_| StopReason::StaleView)?;
         let now = chrono::Utc::now().timestamp_millis();
         self.last_look.refresh(snapshot, now, request.ledger)?;
-        self.refresh_due = began + REFRESH_PERIOD.max(began.elapsed() * REFRESH_SPACING);
+        self.refreshed_at = began;
+        self.change_count = change_count;
+        self.no_refresh_before = began + REFRESH_PERIOD.max(began.elapsed() * REFRESH_SPACING);
         Ok(())
     }
 
@@ -162,6 +185,12 @@ impl<'a> LiveEvictor<'a> {
     }
 }
 
+impl Drop for LiveEvictor<'_> {
+    fn drop(&mut self) {
+        self.link.cache.changes().end_cycle();
+    }
+}
+
 impl Evictor for LiveEvictor<'_> {
     fn evict(&mut self, request: &EvictionRequest<'_>) -> EvictionResult {
         if self.cycle.dry_run {
@@ -181,7 +210,7 @@ impl Evictor for LiveEvictor<'_> {
         }
         if matches!(result, EvictionResult::Gone | EvictionResult::Changed) {
             // If web-1 has turned unready, web-2 must not be judged as if it were still Ready.
-            self.refresh_due = Instant::now();
+            self.no_refresh_before = Instant::now();
         }
         result
     }

@@ -145,10 +145,10 @@ impl LiveUsage {
             metrics_api,
             providers,
             guard,
-            nodes: <_>::default(),
-            pods: <_>::default(),
+            nodes: Default::default(),
+            pods: Default::default(),
             complaint: Once::new(),
-            queries: <_>::default(),
+            queries: Default::default(),
         }
     }
 

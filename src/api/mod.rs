@@ -2,6 +2,7 @@
 
 mod access;
 mod cache;
+mod changes;
 mod cordon;
 mod eviction;
 mod evictor;

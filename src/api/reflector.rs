@@ -93,15 +93,9 @@ impl Reflector {
                 }
                 Reaction::Confirm => self.required_kinds_synced().await,
                 Reaction::DoWithout => {
-                    if is_not_served {
-                        self.shared
-                            .store
-                            .lock()
-                            .tables
-                            .insert(self.kind, Table::new());
-                    } else {
-                        self.shared.store.lock().tables.remove(&self.kind);
-                    }
+                    // A cluster that does not serve the kind has no such objects.
+                    self.shared
+                        .replace_table(self.kind, is_not_served.then(Table::new));
                     self.set(SyncState::Settled);
                     // Later checks find the kind still missing at once, and stall no cycle.
                     self.denials = Denials::default();
@@ -272,7 +266,7 @@ impl Reflector {
         );
         let version = version.await?;
         let table = Table::from_iter(objects);
-        self.shared.store.lock().tables.insert(self.kind, table);
+        self.shared.replace_table(self.kind, Some(table));
         Ok(version)
     }
 
@@ -301,12 +295,10 @@ impl Reflector {
                     let mut converter = self.shared.converter.lock();
                     converter.sweep_if_due();
                     let item = converter.item(self.kind, reply.encoding, &bytes)?;
-                    let mut store = self.shared.store.lock();
-                    let table = store.tables.entry(self.kind).or_default();
                     if event == "DELETED" {
-                        table.remove(&item.key);
+                        self.shared.remove(self.kind, &item.key, &item.object);
                     } else {
-                        table.insert(item.key, item.object);
+                        self.shared.insert(self.kind, item.key, item.object);
                     }
                     item.version
                 }

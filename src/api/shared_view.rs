@@ -6,10 +6,10 @@ use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::forbidden::Forbidden;
+use super::{changes::Changes, forbidden::Forbidden};
 use crate::{
     client::Client,
-    cluster::{Kind, Store},
+    cluster::{Key, Kind, Object, Store, Table},
     wire::Converter,
 };
 
@@ -30,10 +30,37 @@ pub(super) enum SyncState {
 pub(super) struct SharedView {
     pub client: Client,
     pub store: Mutex<Store>,
+    pub changes: Mutex<Changes>,
     pub converter: Mutex<Converter>,
     pub states: watch::Sender<BTreeMap<Kind, SyncState>>,
     /// The kinds without which no cycle can run.
     pub required: Vec<Kind>,
     pub on_error: Box<dyn Fn(Kind) + Send + Sync>,
     pub on_forbidden: OnceLock<CancellationToken>,
+}
+
+/// Each write is counted under the store's lock, so that a snapshot that is taken after a reading
+/// of the count holds all that was counted.
+impl SharedView {
+    /// With `None`, the kind is not known any more.
+    pub fn replace_table(&self, kind: Kind, table: Option<Table>) {
+        let mut store = self.store.lock();
+        self.changes.lock().record_any();
+        match table {
+            Some(table) => store.tables.insert(kind, table),
+            None => store.tables.remove(&kind),
+        };
+    }
+
+    pub fn insert(&self, kind: Kind, key: Key, object: Object) {
+        let mut store = self.store.lock();
+        self.changes.lock().record(&object);
+        store.tables.entry(kind).or_default().insert(key, object);
+    }
+
+    pub fn remove(&self, kind: Kind, key: &Key, last_state: &Object) {
+        let mut store = self.store.lock();
+        self.changes.lock().record(last_state);
+        store.tables.entry(kind).or_default().remove(key);
+    }
 }

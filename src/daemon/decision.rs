@@ -110,6 +110,7 @@ impl CycleRunner {
             runtime: Handle::current(),
             client: services.clients.evictions.clone(),
             cache: Arc::clone(&current.cache),
+            change_count: current.cache.change_count(),
             guard: guard.clone(),
             queue: Box::new(queue.clone()),
             is_paused: Box::new(file.pause_switch()),
