@@ -185,6 +185,7 @@ fn settings(flags: &RunFlags, retry: Option<Arc<dyn RateLimiter>>) -> Result<Set
     let listeners = listeners(serving)?;
     let qps = requests.client_connection_qps.unwrap_or(0.0);
     let burst = requests.client_connection_burst.unwrap_or(0);
+    let event_qps = requests.event_qps.unwrap_or(default_event_qps(qps));
     Ok(Settings {
         kubeconfig: flags.connection.file().map(Into::into),
         context: flags.connection.context.clone(),
@@ -200,7 +201,7 @@ fn settings(flags: &RunFlags, retry: Option<Arc<dyn RateLimiter>>) -> Result<Set
             .into(),
         retry: retry.map_or_else(|| back_off(requests), Ok)?,
         general_rate: (qps != 0.0 || burst != 0).then(|| rate(qps, burst)),
-        event_rate: rate(requests.event_qps, requests.event_burst),
+        event_rate: rate(event_qps, requests.event_burst),
         field_manager: requests.field_manager.clone(),
         election: election(&flags.election)?.filter(|_| !flags.dry_run),
         state: deciding.state_configmap.clone(),
@@ -218,6 +219,14 @@ fn rate(qps: f64, burst: u32) -> Rate {
         qps: if qps == 0.0 { default.qps } else { qps },
         burst: if burst == 0 { default.burst } else { burst },
     }
+}
+
+/// An eviction writes two Events. At a lower rate they would fill their queue and be dropped.
+fn default_event_qps(eviction_qps: f64) -> f64 {
+    if eviction_qps < 0.0 {
+        return eviction_qps;
+    }
+    (2.0 * eviction_qps).max(50.0)
 }
 
 fn back_off(flags: &Requests) -> Result<Arc<dyn RateLimiter>> {
@@ -267,4 +276,16 @@ fn election(flags: &Election) -> Result<Option<api::Election>> {
         renew_deadline,
         retry,
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_keep_up_with_evictions_by_default() {
+        let eviction_rates = [0.0, 5.0, 25.0, 200.0, -1.0];
+        let event_rates = eviction_rates.map(default_event_qps);
+        assert_eq!(event_rates, [50.0, 50.0, 50.0, 400.0, -1.0]);
+    }
 }

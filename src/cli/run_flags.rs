@@ -60,9 +60,9 @@ pub(super) struct Requests {
     /// How many of those may go at once [default: 10]
     #[arg(long, visible_alias = "kube-api-burst", value_name = "N")]
     pub client_connection_burst: Option<u32>,
-    /// Events a second; negative for no limit
-    #[arg(long, value_name = "RATE", value_parser = finite, default_value = "50", allow_negative_numbers = true)]
-    pub event_qps: f64,
+    /// Events a second; negative for no limit [default: 50, or twice --client-connection-qps if that is more]
+    #[arg(long, value_name = "RATE", value_parser = finite, allow_negative_numbers = true)]
+    pub event_qps: Option<f64>,
     /// How many events may go at once
     #[arg(long, value_name = "N", default_value = "100")]
     pub event_burst: u32,
