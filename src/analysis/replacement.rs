@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cluster::{Kind, Millis, Object, Phase, Pod, Store, Text, fingerprint};
+use crate::cluster::{Kind, Millis, Object, PackedTime, Phase, Pod, Store, Text, fingerprint};
 
 /// Removes the pod. If its owner would replace it, adds a copy named with a `'` that runs on
 /// `lands_on`, or is Pending if that is `None`.
@@ -28,7 +28,7 @@ pub(super) fn replace(store: &mut Store, pod: Pod, lands_on: Option<&str>, now: 
         ready: lands_on.is_some(),
         node_name: lands_on.map(Text::from),
         created: Some(now),
-        started: Some(now),
+        started: PackedTime::new(Some(now)),
         reason: None,
         conditions: [].into(),
         containers: [].into(),

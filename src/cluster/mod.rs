@@ -43,7 +43,7 @@ pub(crate) use objects::{
     BudgetRule, Controller, Deployment, DisruptionBudget, Namespace, Object, Reading,
 };
 pub use owner::Owner;
-pub(crate) use pod::{Condition, ConditionState, ContainerKind, ContainerState};
+pub(crate) use pod::{Condition, ConditionState, ContainerKind, ContainerState, PackedTime};
 pub use pod::{Phase, Pod};
 pub(crate) use quota::{Measure, Quota, QuotaLimit, QuotaScope};
 pub use refs::{NodeRef, PodRef};

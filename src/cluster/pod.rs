@@ -1,4 +1,4 @@
-use std::{fmt, sync::Arc};
+use std::{fmt, num::NonZero, sync::Arc};
 
 use super::{
     Labels, Millis, Owner, Template, Text, annotation,
@@ -20,7 +20,7 @@ pub struct Pod {
     pub(crate) template: Arc<Template>,
     pub(crate) claims: Box<[Text]>,
     pub(crate) created: Option<Millis>,
-    pub(crate) started: Option<Millis>,
+    pub(crate) started: PackedTime,
     /// When a terminating pod's grace period ends.
     pub(crate) deletion: Option<Millis>,
     pub(crate) phase: Phase,
@@ -195,7 +195,7 @@ impl Pod {
         let mut conditions = self.conditions.iter();
         let scheduled = conditions.find(|condition| &*condition.kind == "PodScheduled");
         scheduled
-            .and_then(|condition| condition.changed)
+            .and_then(|condition| condition.changed.get())
             .or(self.created)
     }
 
@@ -281,7 +281,7 @@ impl Phase {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Condition {
     pub state: Arc<ConditionState>,
-    pub changed: Option<Millis>,
+    pub changed: PackedTime,
 }
 
 /// A condition without its time. Most pods have the same few, such as `Ready=True`, and share them.
@@ -314,4 +314,19 @@ pub(crate) struct ContainerState {
     /// Why it waits or, if there is an exit code, why it ended.
     pub reason: Option<Text>,
     pub exit_code: Option<i32>,
+}
+
+/// An optional time in 8 bytes instead of 16, which saves 80 bytes for each pod. The epoch itself
+/// reads as no time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PackedTime(Option<NonZero<Millis>>);
+
+impl PackedTime {
+    pub fn new(time: Option<Millis>) -> Self {
+        Self(time.and_then(NonZero::new))
+    }
+
+    pub fn get(self) -> Option<Millis> {
+        self.0.map(NonZero::get)
+    }
 }

@@ -23,7 +23,9 @@ fn parse(text: &str, scale: i32) -> Option<i64> {
     let (twos, tens) = multiplier(suffix)?;
 
     // Eighteen digits times 2^60 fit in 128 bits. Further digits can only round up.
-    let (mut digits, mut dropped, mut inexact) = (0_u128, 0_i64, false);
+    let mut digits = 0_u128;
+    let mut dropped = 0_i64;
+    let mut inexact = false;
     for digit in whole.bytes().chain(fraction.bytes()) {
         if digits < 10_u128.pow(18) {
             digits = digits * 10 + u128::from(digit - b'0');

@@ -175,7 +175,8 @@ fn parse_clause(clause: &str) -> Result<Requirement, String> {
     let end = clause
         .find(|c: char| c.is_whitespace() || "=!<>(".contains(c))
         .unwrap_or(clause.len());
-    let (key, rest) = (&clause[..end], clause[end..].trim());
+    let key = &clause[..end];
+    let rest = clause[end..].trim();
     if rest.is_empty() {
         return Requirement::checked(key, Operator::Exists, &[]);
     }

@@ -299,10 +299,9 @@ impl Observer for Reporter<'_> {
             .step
             .take()
             .map_or(0.0, |(began, _)| began.elapsed().as_secs_f64());
-        self.metrics
-            .strategy_duration
-            .iter()
-            .for_each(|durations| durations.with_label_values(&labels).observe(seconds));
+        for durations in &self.metrics.strategy_duration {
+            durations.with_label_values(&labels).observe(seconds);
+        }
     }
 
     fn goal_failed(&mut self, step: &EnabledStrategy, error: &str) {

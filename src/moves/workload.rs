@@ -149,7 +149,7 @@ pub(super) fn is_available(pod: &Pod, min_ready: Millis, now: Millis) -> bool {
         .conditions
         .iter()
         .find(|condition| *condition.kind == *"Ready");
-    let since = condition.and_then(|condition| condition.changed);
+    let since = condition.and_then(|condition| condition.changed.get());
     // The time has whole seconds, so the pod may have been Ready for up to a second less.
     let long_enough = min_ready == 0 || since.is_some_and(|since| now - since >= min_ready + 1000);
     is_serving(pod) && long_enough

@@ -90,7 +90,10 @@ impl Plugin for PodLifeTime {
 impl ConditionFilter {
     fn matches(&self, condition: &Condition, cycle: &Cycle<'_>) -> bool {
         let is = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
-        let unchanged_for = condition.changed.and_then(|changed| cycle.since(changed));
+        let unchanged_for = condition
+            .changed
+            .get()
+            .and_then(|changed| cycle.since(changed));
         let settled = |seconds| unchanged_for >= Some(Duration::from_secs(seconds));
         is(&self.r#type, &condition.kind)
             && is(&self.status, &condition.status)

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::cluster::{
     ClaimSource, Condition, ConditionState, ContainerKind, ContainerState, Details,
-    EphemeralVolume, HostPort, Interner, Labels, Owner, Phase, Pod, Qos, Template, Text,
+    EphemeralVolume, HostPort, Interner, Labels, Owner, PackedTime, Phase, Pod, Qos, Template,
+    Text,
 };
 
 /// `parse_error` says why only a part of the pod could be decoded.
@@ -43,7 +44,7 @@ pub(super) fn pod(
             .map(|claim| claim.claim_name.as_str().into())
             .collect(),
         created: Time::millis(metadata.creation_timestamp),
-        started: Time::millis(status.start_time),
+        started: PackedTime::new(Time::millis(status.start_time)),
         deletion: Time::millis(metadata.deletion_timestamp),
         phase: match &*status.phase {
             "Pending" | "" => Phase::Pending,
@@ -74,7 +75,7 @@ fn condition(shared: &mut Interner, condition: &wire::PodCondition) -> Condition
     };
     Condition {
         state: shared.conditions.share(state),
-        changed: Time::millis(condition.last_transition_time),
+        changed: PackedTime::new(Time::millis(condition.last_transition_time)),
     }
 }
 

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::report::{Placed, Simulation, Workload};
 use crate::cluster::{
-    Effect, Key, Kind, Millis, Node, NodeRef, Object, Phase, Pod, PodRef, Snapshot, Store, Taint,
-    Text,
+    Effect, Key, Kind, Millis, Node, NodeRef, Object, PackedTime, Phase, Pod, PodRef, Snapshot,
+    Store, Taint, Text,
 };
 
 /// Why a pod that the cluster did not have is in the scheduler's queue.
@@ -108,7 +108,7 @@ impl<'s> Scenario<'s> {
             node_name: None,
             nominated: None,
             created: Some(self.now),
-            started: None,
+            started: PackedTime::new(None),
             deletion: None,
             phase: Phase::Pending,
             ready: false,
@@ -143,7 +143,7 @@ impl<'s> Scenario<'s> {
         self.put_pod(Pod {
             node_name: Some(node.into()),
             nominated: None,
-            started: Some(self.now),
+            started: PackedTime::new(Some(self.now)),
             phase: Phase::Running,
             ready: true,
             conditions: [].into(),

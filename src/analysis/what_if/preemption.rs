@@ -86,7 +86,7 @@ fn victims_on<'a>(
         return None;
     }
 
-    lower.sort_by_key(|other| (Reverse(priority(*other)), other.started));
+    lower.sort_by_key(|other| (Reverse(priority(*other)), other.started.get()));
     let mut victims = Vec::new();
     for other in lower {
         let without = state.checkpoint();

@@ -237,6 +237,7 @@ impl Protections {
 /// A pod that has not started is younger than any age.
 fn is_younger_than(pod: &Pod, age: Duration, now: Millis) -> bool {
     pod.started
+        .get()
         .is_none_or(|started| now - started < millis(age))
 }
 
