@@ -186,36 +186,44 @@ fn the_role_allows_just_the_reads_that_the_program_makes() {
         "priorityThreshold": {"name": "system-cluster-critical"},
         "podProtections": {"extraEnabled": ["PodsWithPVC"], "config": classes},
     }));
+    let on = json!({"prediction": "on"});
+    let off = json!({"prediction": "off"});
+    let checks = json!({"prediction": "off", "check-metrics": true});
     let cases = [
-        ("off", budgeted(json!({"cooldown": "1m"})), vec![]),
         (
-            "on",
+            &checks,
+            plain.clone(),
+            [&VOLUMES[..], &WORKLOADS, &PREDICTION, &["deployments"]].concat(),
+        ),
+        (&off, budgeted(json!({"cooldown": "1m"})), vec![]),
+        (
+            &on,
             plain.clone(),
             [&VOLUMES[..], &WORKLOADS, &PREDICTION].concat(),
         ),
         (
-            "on",
+            &on,
             policy_with(json!({"podProtections": {"defaultDisabled": ["JobPods"]}})),
             [&VOLUMES[..], &WORKLOADS, &PREDICTION, &["jobs"]].concat(),
         ),
-        ("off", json!({}), VOLUMES.into()),
-        ("off", policy_with(json!({"nodeFit": true})), VOLUMES.into()),
+        (&off, json!({}), VOLUMES.into()),
+        (&off, policy_with(json!({"nodeFit": true})), VOLUMES.into()),
         (
-            "off",
+            &off,
             budgeted(json!({"maxUnavailable": 1})),
             WORKLOADS.into(),
         ),
         (
-            "off",
+            &off,
             guarded,
             vec!["persistentvolumeclaims", "priorityclasses"],
         ),
     ];
-    for (prediction, policy, extra) in cases {
+    for (flags, policy, extra) in cases {
         let shop = Shop::open();
         let values = json!({
             "kind": "Deployment",
-            "cmdOptions": {"prediction": prediction},
+            "cmdOptions": flags,
             "deschedulerPolicy": policy,
         });
         let release = Release::install(&shop, &values);

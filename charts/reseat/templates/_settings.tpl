@@ -98,10 +98,12 @@ roles and the probes all read this, so they cannot disagree.
   {{- $policy = dict }}
 {{- end }}
 
+{{- $placement := list "claims" "volumes" "storageClasses" "services" "workloads" "attachments" "devices" }}
 {{- if ne (get $flags "prediction") "off" }}
-  {{- $reads = concat $reads (list "claims" "volumes" "storageClasses" "services" "workloads") }}
-  {{- if (include "reseat.moves" . | fromJson).surge }}{{ $reads = append $reads "deployments" }}{{ end }}
+  {{- $reads = concat $reads $placement }}
+  {{- if (include "reseat.moves" . | fromJson).surge }}{{ $reads = concat $reads (list "deployments" "quotas") }}{{ end }}
 {{- end }}
+{{- if get $flags "check-metrics" | include "reseat.isTrue" }}{{ $reads = concat $reads $placement (list "deployments") }}{{ end }}
 {{- if not (kindIs "invalid" ($policy.workloadBudget).maxUnavailable) }}{{ $reads = append $reads "workloads" }}{{ end }}
 {{- if ($policy.metricsCollector).enabled }}{{ $reads = append $reads "metrics" }}{{ end }}
 

@@ -67,24 +67,25 @@ rules:
     resources: [storageclasses]
     verbs: [list, watch]
   {{- end }}
-  {{- if ne (get $flags "prediction") "off" }}
+  {{- if $needs.attachments }}
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, volumeattachments]
     verbs: [list, watch]
+  {{- end }}
+  {{- if $needs.devices }}
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
-  {{- if $needs.jobs }}
+  {{- end }}
+  {{- if and $needs.jobs (ne (get $flags "prediction") "off") }}
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch]
   {{- end }}
-  {{- /* Deployments and quotas are both read for a surge. */}}
-  {{- if $needs.deployments }}
+  {{- if $needs.quotas }}
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [list, watch]
-  {{- end }}
   {{- end }}
   {{- if $needs.priorityClasses }}
   - apiGroups: [scheduling.k8s.io]
