@@ -362,10 +362,10 @@ impl Bench {
 
     pub fn run(&mut self, items: &[Item]) -> Report {
         let read = policy::read(&self.policy.0.to_string(), &self.registry, &Gate::default());
-        let rules = &read
+        let compiled = &read
             .policy
             .unwrap_or_else(|| panic!("{:?}", read.diagnostics))
-            .rules;
+            .compiled;
         let contents = contents(items);
         let mut report = Report::default();
         let snapshot = &Snapshot::new(&contents.store);
@@ -374,17 +374,17 @@ impl Bench {
         } = *self;
         let scheduler = &self.scheduler;
         let retry = &self.retry;
-        let meter = &contents.readings;
+        let usage = &contents.readings;
         let pass = CycleInput {
             snapshot,
-            rules,
+            policy: compiled,
             scheduler,
             now,
             prediction,
             dry_run: false,
             migrations: true,
             retry,
-            meter,
+            usage,
             queue: None,
         };
         let mut evictor = ScriptedEvictor {
@@ -502,7 +502,7 @@ impl Observer for Report {
         }
     }
 
-    fn step_ended(&mut self, _: &EnabledStrategy, error: Option<&str>) {
+    fn strategy_ended(&mut self, _: &EnabledStrategy, error: Option<&str>) {
         self.problems.extend(error.map(String::from));
     }
 

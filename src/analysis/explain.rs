@@ -138,15 +138,15 @@ impl Observer for Listener<'_> {
         self.subject.pod().is_some() || self.hints_asked <= MOST_HINTS
     }
 
-    fn step_began(&mut self, step: &EnabledStrategy) {
+    fn strategy_began(&mut self, strategy: &EnabledStrategy) {
         self.current = Turn {
-            strategy: step.name,
-            profile: step.profile_name.clone(),
+            strategy: strategy.name,
+            profile: strategy.profile_name.clone(),
             ..Turn::default()
         };
     }
 
-    fn step_ended(&mut self, _: &EnabledStrategy, error: Option<&str>) {
+    fn strategy_ended(&mut self, _: &EnabledStrategy, error: Option<&str>) {
         self.current.error = error.map(String::from);
         self.finished.push(std::mem::take(&mut self.current));
     }
@@ -194,7 +194,7 @@ impl Observer for Listener<'_> {
         }
     }
 
-    fn warned(&mut self, step: &EnabledStrategy, warning: &dyn Display) {
-        self.warnings.push(format!("{}: {warning}", step.name));
+    fn warned(&mut self, strategy: &EnabledStrategy, warning: &dyn Display) {
+        self.warnings.push(format!("{}: {warning}", strategy.name));
     }
 }

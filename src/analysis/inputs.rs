@@ -19,7 +19,7 @@ pub(crate) struct Inputs {
     pub scheduler: Scheduler,
     /// The EvictionsInBackground feature gate.
     pub migrations: bool,
-    pub meter: Box<dyn UsageProvider>,
+    pub usage: Box<dyn UsageProvider>,
     /// Empty: an analysis sends no eviction, so none is refused and retried.
     pub retry: MaxOf,
 }
@@ -39,7 +39,7 @@ impl Inputs {
     pub fn cycle_input<'a>(&'a self, snapshot: &'a Snapshot) -> CycleInput<'a> {
         CycleInput {
             snapshot,
-            rules: &self.policy.rules,
+            policy: &self.policy.compiled,
             scheduler: &self.scheduler,
             now: self.now,
             prediction: self.prediction,
@@ -48,7 +48,7 @@ impl Inputs {
             migrations: self.migrations,
             retry: &self.retry,
             queue: None,
-            meter: &*self.meter,
+            usage: &*self.usage,
         }
     }
 }

@@ -107,8 +107,8 @@ fn pick(decision: &Decision<'_>, texts: &mut Interner) -> Pick {
         namespace: pod.template.namespace.clone(),
         pod: pod.name.clone(),
         node: pod.node_name.clone().unwrap_or_default(),
-        strategy: decision.step.name,
-        profile: texts.text(&decision.step.profile_name),
+        strategy: decision.strategy.name,
+        profile: texts.text(&decision.strategy.profile_name),
         reason: texts.text(&decision.reason.to_string()),
     }
 }
@@ -150,28 +150,29 @@ impl Observer for Journal {
         self.cycle == 1 && self.hints_asked <= MOST_HINTS
     }
 
-    fn picked_nothing(&mut self, step: &EnabledStrategy, why: &str) {
+    fn picked_nothing(&mut self, strategy: &EnabledStrategy, why: &str) {
         self.picked_nothing.push(IdleStrategy {
-            strategy: step.name,
-            profile: step.profile_name.clone(),
+            strategy: strategy.name,
+            profile: strategy.profile_name.clone(),
             reason: why.into(),
         });
     }
 
-    fn consolidated(&mut self, step: &EnabledStrategy, report: &Consolidation) {
+    fn consolidated(&mut self, strategy: &EnabledStrategy, report: &Consolidation) {
         self.consolidation.push(ProfileConsolidation {
-            profile: step.profile_name.clone(),
+            profile: strategy.profile_name.clone(),
             report: report.clone(),
         });
     }
 
-    fn step_ended(&mut self, step: &EnabledStrategy, error: Option<&str>) {
+    fn strategy_ended(&mut self, strategy: &EnabledStrategy, error: Option<&str>) {
         if let Some(error) = error {
-            self.errors.push(format!("{} failed: {error}", step.name));
+            self.errors
+                .push(format!("{} failed: {error}", strategy.name));
         }
     }
 
-    fn warned(&mut self, step: &EnabledStrategy, warning: &dyn Display) {
-        self.warnings.push(format!("{}: {warning}", step.name));
+    fn warned(&mut self, strategy: &EnabledStrategy, warning: &dyn Display) {
+        self.warnings.push(format!("{}: {warning}", strategy.name));
     }
 }

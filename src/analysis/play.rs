@@ -37,7 +37,7 @@ pub(crate) fn play(inputs: Inputs, cycles: usize, interval: Duration) -> Plan {
     plan.has_moves = playback
         .inputs
         .policy
-        .rules
+        .compiled
         .move_settings()
         .next()
         .is_some();
@@ -109,7 +109,7 @@ impl Playback {
             has_moved |= departure.is_move;
             // A queued move starts its cooldown when its turn comes, and not in the cycle.
             if departure.eviction.how.is_some()
-                && let Some(length) = self.inputs.policy.rules.cooldown
+                && let Some(length) = self.inputs.policy.compiled.cooldown
             {
                 let cooldown = Cooldown::new(&departure.pod, now, length);
                 self.inputs.ledger.start_cooldown(cooldown);
@@ -137,7 +137,7 @@ impl Playback {
     }
 
     fn longest_min_pod_age(&self) -> Duration {
-        let profiles = self.inputs.policy.rules.profiles.iter();
+        let profiles = self.inputs.policy.compiled.profiles.iter();
         let ages = profiles.filter_map(|profile| profile.protections.min_age);
         ages.max().unwrap_or_default()
     }
@@ -202,7 +202,7 @@ mod tests {
             prediction: true,
             scheduler: bench.scheduler,
             migrations: false,
-            meter: Box::new(cluster.readings),
+            usage: Box::new(cluster.readings),
             retry: MaxOf::new(Vec::new()),
         };
 

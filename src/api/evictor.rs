@@ -100,10 +100,10 @@ impl<'a> LiveEvictor<'a> {
     fn send(&self, request: &EvictionRequest<'_>) -> EvictionResult {
         let eviction = Eviction {
             pod: &request.pod,
-            profile: &request.step.profile_name,
-            strategy: request.step.name,
+            profile: &request.strategy.profile_name,
+            strategy: request.strategy.name,
             reason: request.reason.to_string(),
-            grace_period: self.cycle.rules.grace_period,
+            grace_period: self.cycle.policy.grace_period,
             may_migrate: self.cycle.migrations
                 && request.pod.has_annotation(annotation::REQUEST_EVICT_ONLY),
         };

@@ -67,7 +67,7 @@ impl InputFlags {
             policy_tools::load(&deciding.policy.required()?, registry, &gate)?
         };
         let scheduler = deciding.scheduler(output::diagnose)?;
-        let mut needs = policy.rules.needs(prediction);
+        let mut needs = policy.compiled.needs(prediction);
         let policy_needs = needs.clone();
         needs.add(also);
         if prediction {
@@ -75,8 +75,8 @@ impl InputFlags {
             needs.optional.insert(Kind::Deployment);
         }
         let finish =
-            |store: Store, taken: Option<Millis>, ledger, meter: Box<dyn UsageProvider>| {
-                policy.rules.check(&store).map_err(anyhow::Error::msg)?;
+            |store: Store, taken: Option<Millis>, ledger, usage: Box<dyn UsageProvider>| {
+                policy.compiled.check(&store).map_err(anyhow::Error::msg)?;
                 warn_of_odd_pods(&store);
                 let now = self
                     .now
@@ -91,7 +91,7 @@ impl InputFlags {
                     prediction,
                     scheduler,
                     migrations: deciding.migrations(),
-                    meter,
+                    usage,
                     retry: MaxOf::new(Vec::new()),
                 })
             };
@@ -132,14 +132,14 @@ impl InputFlags {
                 deadline: None,
                 lease_deadline: None,
             };
-            let meter = LiveUsage::new(
+            let usage = LiveUsage::new(
                 Handle::current(),
                 MetricsApi::new(client),
                 policy.providers.clone(),
                 guard,
             );
             let store = std::mem::take(&mut *cache.store());
-            tokio::task::block_in_place(|| finish(store, None, state.ledger, Box::new(meter)))
+            tokio::task::block_in_place(|| finish(store, None, state.ledger, Box::new(usage)))
         })
     }
 

@@ -81,7 +81,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<()> {
     let mut needs = Needs::default();
     if let Some(source) = flags.policy.given() {
         let policy = policy_tools::load(&source, registry, &Gate::default())?;
-        needs = policy.rules.needs(true);
+        needs = policy.compiled.needs(true);
     }
     output::print(|out| {
         let list = List {

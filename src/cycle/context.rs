@@ -37,11 +37,11 @@ pub(super) struct Scope<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(input: &CycleInput<'a>, index: &Index<'a>) -> Self {
-        let profiles = input.rules.profiles.iter();
+        let profiles = input.policy.profiles.iter();
         Self {
             snapshot: input.snapshot,
-            policy: input.rules,
-            usage: input.meter,
+            policy: input.policy,
+            usage: input.usage,
             now: input.now,
             predicts: input.prediction,
             workloads: Workloads::new(input.snapshot),
@@ -72,7 +72,7 @@ impl<'a> Scope<'a> {
     fn new(input: &CycleInput<'a>, profile: &Profile, index: &Index<'a>) -> Self {
         let snapshot = input.snapshot;
         let set = NodeSet::of(snapshot, |node| {
-            input.rules.selects(&node) && profile.node_selector.matches(&node.labels)
+            input.policy.selects(&node) && profile.node_selector.matches(&node.labels)
         });
         let fit_among = match &profile.protections.fit_among {
             Some(selector) => snapshot

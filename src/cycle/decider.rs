@@ -68,7 +68,7 @@ impl<'a> Decider<'a> {
             history: History::new(ledger, input),
             goals: Goals::default(),
             counts: EvictionCounts::default(),
-            simulation: Simulation::new(state, input.rules.grace_period),
+            simulation: Simulation::new(state, input.policy.grace_period),
         };
         for pod in decider.history.evicted_but_not_shown() {
             decider.recall_eviction(pod, true);

@@ -90,7 +90,7 @@ impl<'a> Dispatcher<'a> {
         if !is_same_node || !pod.has_spec_of(&planned.pod) {
             return Err(for_good(KeepReason::Changed));
         }
-        let strategy = self.0.context.policy.steps.get(planned.position);
+        let strategy = self.0.context.policy.strategies.get(planned.position);
         let strategy = strategy
             .filter(|strategy| {
                 strategy.name == planned.strategy && strategy.profile_name == planned.profile

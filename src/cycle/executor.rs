@@ -261,7 +261,7 @@ impl<'a> Executor<'a> {
             node: approval.node,
             destination,
             is_move,
-            step: self.strategy,
+            strategy: self.strategy,
             reason,
             not_after,
             ledger: history.ledger(),
@@ -291,7 +291,7 @@ impl<'a> Executor<'a> {
     {
         Decision {
             pod,
-            step: self.strategy,
+            strategy: self.strategy,
             reason,
             outcome,
             answer: None,

@@ -201,7 +201,7 @@ impl<'a> Cycle<'a> {
         self.context().predicts
     }
 
-    pub(crate) fn meter(&self) -> &'a dyn UsageProvider {
+    pub(crate) fn usage_provider(&self) -> &'a dyn UsageProvider {
         self.context().usage
     }
 

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(crate) struct CycleInput<'a> {
     pub snapshot: &'a Snapshot,
-    pub rules: &'a CompiledPolicy,
+    pub policy: &'a CompiledPolicy,
     pub scheduler: &'a Scheduler,
     pub now: Millis,
     pub prediction: bool,
@@ -21,7 +21,7 @@ pub(crate) struct CycleInput<'a> {
     /// The EvictionsInBackground feature gate.
     pub migrations: bool,
     pub retry: &'a dyn RateLimiter,
-    pub meter: &'a dyn UsageProvider,
+    pub usage: &'a dyn UsageProvider,
     /// The moves that earlier cycles have planned, and that have not ended.
     pub queue: Option<&'a QueueView>,
 }
@@ -36,21 +36,21 @@ impl<'a> CycleInput<'a> {
     pub fn selected_nodes(&self) -> usize {
         self.snapshot
             .nodes()
-            .filter(|node| self.rules.selects(node))
+            .filter(|node| self.policy.selects(node))
             .count()
     }
 
     /// Why nothing may be evicted at all.
     pub fn reason_to_skip(&self) -> Option<StopReason> {
-        if self.rules.paused {
+        if self.policy.paused {
             return Some(StopReason::Paused);
         }
         let nodes = self.snapshot.nodes().map(NodeRef::get);
         let pods = self.snapshot.pods().map(PodRef::get);
-        if let Some(reason) = self.rules.breaker.tripped(nodes, pods) {
+        if let Some(reason) = self.policy.breaker.tripped(nodes, pods) {
             return Some(reason);
         }
-        let has_too_few = self.selected_nodes() < self.rules.min_ready_nodes();
+        let has_too_few = self.selected_nodes() < self.policy.min_ready_nodes();
         has_too_few.then_some(StopReason::TooFewNodes)
     }
 }

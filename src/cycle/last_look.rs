@@ -79,7 +79,7 @@ impl<'a> LastLook<'a> {
         };
         review.with_dependent_mut(|_, second| {
             let context = &second.decider.context;
-            let strategy = &context.policy.steps[request.step.position];
+            let strategy = &context.policy.strategies[request.strategy.position];
             let pod = context
                 .snapshot
                 .same_pod(&request.pod)

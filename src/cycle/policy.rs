@@ -24,7 +24,7 @@ pub(crate) struct CompiledPolicy {
     pub breaker: Breaker,
     pub profiles: Vec<Profile>,
     /// In running order.
-    pub steps: Vec<EnabledStrategy>,
+    pub strategies: Vec<EnabledStrategy>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -71,9 +71,9 @@ pub(crate) struct EnabledStrategy {
     pub name: &'static str,
     pub profile_name: String,
     pub profile: usize,
-    /// Its index in [`CompiledPolicy::steps`].
+    /// Its index in [`CompiledPolicy::strategies`].
     pub position: usize,
-    pub strategy: Arc<dyn Strategy>,
+    pub implementation: Arc<dyn Strategy>,
     /// An explicit `nodeFit: false` or `topologyBalanceNodeFit: false`.
     pub waives_fit: bool,
 }
@@ -134,14 +134,17 @@ impl CompiledPolicy {
 
     /// The `moves` of each enabled strategy.
     pub fn move_settings(&self) -> impl Iterator<Item = MoveSettings> {
-        let profiles = self.steps.iter().map(|step| &self.profiles[step.profile]);
+        let profiles = self
+            .strategies
+            .iter()
+            .map(|strategy| &self.profiles[strategy.profile]);
         profiles.filter_map(|profile| profile.moves)
     }
 
     fn active_protections(&self) -> impl Iterator<Item = &Protections> {
-        self.steps
+        self.strategies
             .iter()
-            .map(|step| &self.profiles[step.profile].protections)
+            .map(|strategy| &self.profiles[strategy.profile].protections)
     }
 
     pub fn needs(&self, prediction: bool) -> Needs {
@@ -179,8 +182,8 @@ impl CompiledPolicy {
             ]);
             needs.optional.insert(Kind::ResourceQuota);
         }
-        for step in &self.steps {
-            needs.add(step.strategy.reads().0);
+        for strategy in &self.strategies {
+            needs.add(strategy.implementation.reads().0);
         }
         for protections in self.active_protections() {
             needs.add(protections.needs());

@@ -17,7 +17,7 @@ pub(crate) struct EvictionRequest<'o> {
     pub destination: Option<NodeRef<'o>>,
     /// The pod is to run elsewhere, and not just to restart.
     pub is_move: bool,
-    pub step: &'o EnabledStrategy,
+    pub strategy: &'o EnabledStrategy,
     pub reason: &'o dyn Display,
     /// When the profile's time window closes.
     pub not_after: Option<Millis>,
@@ -124,7 +124,7 @@ impl UsageProvider for HashMap<Key, Reading> {
 /// What became of a pod that a strategy picked.
 pub(crate) struct Decision<'d> {
     pub pod: PodRef<'d>,
-    pub step: &'d EnabledStrategy,
+    pub strategy: &'d EnabledStrategy,
     pub reason: &'d dyn Display,
     pub outcome: Outcome,
     /// Only if the evictor was asked.
@@ -183,16 +183,16 @@ impl FollowUp {
 pub(crate) trait Observer {
     fn decided(&mut self, decision: &Decision<'_>);
 
-    fn step_began(&mut self, _step: &EnabledStrategy) {}
+    fn strategy_began(&mut self, _strategy: &EnabledStrategy) {}
 
-    fn step_ended(&mut self, _step: &EnabledStrategy, _error: Option<&str>) {}
+    fn strategy_ended(&mut self, _strategy: &EnabledStrategy, _error: Option<&str>) {}
 
     /// A strategy's goal has panicked after the strategy's own turn.
-    fn goal_failed(&mut self, step: &EnabledStrategy, error: &str) {
-        self.warned(step, &format_args!("its goal {error}"));
+    fn goal_failed(&mut self, strategy: &EnabledStrategy, error: &str) {
+        self.warned(strategy, &format_args!("its goal {error}"));
     }
     /// Why a strategy picked no pod at all, in one line.
-    fn picked_nothing(&mut self, _step: &EnabledStrategy, _why: &str) {}
+    fn picked_nothing(&mut self, _strategy: &EnabledStrategy, _why: &str) {}
     /// Whether a [`Hint`] for this pod is worth a few more predictions.
     fn wants_hint(&mut self, _pod: PodRef<'_>) -> bool {
         false
@@ -206,16 +206,16 @@ pub(crate) trait Observer {
     fn screened(&mut self, _kept: Option<Kept>) {}
 
     /// Why a strategy did not pick a pod.
-    fn passed_over(&mut self, _step: &EnabledStrategy, _pod: PodRef<'_>, _why: &dyn Display) {}
+    fn passed_over(&mut self, _strategy: &EnabledStrategy, _pod: PodRef<'_>, _why: &dyn Display) {}
 
     /// What a strategy found of a node.
-    fn rated(&mut self, _step: &EnabledStrategy, _node: NodeRef<'_>, _finding: &dyn Display) {}
+    fn rated(&mut self, _strategy: &EnabledStrategy, _node: NodeRef<'_>, _finding: &dyn Display) {}
 
     /// What ConsolidateNodes frees, and what pins the other nodes.
-    fn consolidated(&mut self, _step: &EnabledStrategy, _report: &Consolidation) {}
+    fn consolidated(&mut self, _strategy: &EnabledStrategy, _report: &Consolidation) {}
 
     /// Something that the operator should hear of, once.
-    fn warned(&mut self, _step: &EnabledStrategy, _warning: &dyn Display) {}
+    fn warned(&mut self, _strategy: &EnabledStrategy, _warning: &dyn Display) {}
 
     fn followed(&mut self, _moved: &Move, _workload: &str, _result: FollowUp) {}
 }

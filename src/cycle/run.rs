@@ -20,7 +20,7 @@ impl<'a> CycleInput<'a> {
     ) -> Summary {
         ledger.expire(self.now, self.retry);
         let halt = self.reason_to_skip();
-        let first = self.rules.steps.first().filter(|_| halt.is_none());
+        let first = self.policy.strategies.first().filter(|_| halt.is_none());
         if first.is_none() || !self.prediction {
             // Nothing will look for the replacements in this cycle.
             ledger.forget_lost_moves(self.now);
@@ -51,9 +51,9 @@ impl<'a> CycleInput<'a> {
     fn start(&self, strategy: &'a EnabledStrategy, ledger: Ledger) -> Cycle<'a> {
         let executor = Executor::new(strategy, Decider::new(self, ledger));
         let mut cycle = Cycle { executor };
-        for enabled in &self.rules.steps {
+        for enabled in &self.policy.strategies {
             cycle.executor.strategy = enabled;
-            let goal = catch_panic(|| enabled.strategy.goal(&cycle));
+            let goal = catch_panic(|| enabled.implementation.goal(&cycle));
             cycle.executor.decider.goals.add(enabled, goal);
         }
         cycle
@@ -61,7 +61,7 @@ impl<'a> CycleInput<'a> {
 
     /// A decider that knows every strategy's goal.
     pub(super) fn decider(&self, ledger: Ledger) -> Decider<'a> {
-        match self.rules.steps.first() {
+        match self.policy.strategies.first() {
             Some(first) => self.start(first, ledger).executor.decider,
             None => Decider::new(self, ledger),
         }
@@ -69,7 +69,7 @@ impl<'a> CycleInput<'a> {
 
     /// Where the replacements of some pods would land, for a plan that was made with prediction off.
     pub fn landings(self, evicted: &[PodRef<'a>]) -> Vec<Option<NodeRef<'a>>> {
-        let mut simulation = Simulation::new(self.cluster_state(), self.rules.grace_period);
+        let mut simulation = Simulation::new(self.cluster_state(), self.policy.grace_period);
         simulation.assume_awaited_pods();
         let mut destinations = Vec::new();
         for pod in evicted {
@@ -101,13 +101,13 @@ fn report_earlier_moves(executor: &mut Executor<'_>) {
 
 fn run_strategies(cycle: &mut Cycle<'_>) {
     let mut succeeded = Vec::new();
-    for strategy in &cycle.executor.decider.context.policy.steps {
+    for strategy in &cycle.executor.decider.context.policy.strategies {
         if cycle.executor.stop_reason().is_some() {
             break;
         }
         cycle.executor.strategy = strategy;
         let report = &mut cycle.executor.report;
-        report.tell(|observer| observer.step_began(strategy));
+        report.tell(|observer| observer.strategy_began(strategy));
         let result = if cycle.executor.in_dry_run_profile() {
             run_on_paper(cycle)
         } else {
@@ -119,7 +119,7 @@ fn run_strategies(cycle: &mut Cycle<'_>) {
             Err(_) => report.summary.failed_strategies += 1,
         }
         let error = result.err();
-        report.tell(|observer| observer.step_ended(strategy, error.as_deref()));
+        report.tell(|observer| observer.strategy_ended(strategy, error.as_deref()));
     }
     // A goal can panic after its own strategy's turn, when another's move is weighed.
     let report = &mut cycle.executor.report;
@@ -160,7 +160,7 @@ fn run_strategy(cycle: &mut Cycle<'_>) -> Result<(), String> {
     cycle.executor.report.idle_because = None;
     catch_panic(|| {
         enabled
-            .strategy
+            .implementation
             .run(cycle)
             .map_err(|error| error.to_string())
     })??;

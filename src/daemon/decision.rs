@@ -54,14 +54,14 @@ pub(super) async fn with_snapshot<T: Send + 'static>(
         let usage = usage.lock();
         Ok(work(CycleInput {
             snapshot: &snapshot,
-            rules: &current.policy.rules,
+            policy: &current.policy.compiled,
             scheduler: &settings.scheduler,
             now: chrono::Utc::now().timestamp_millis(),
             prediction: settings.prediction,
             dry_run: settings.dry_run,
             migrations: settings.migrations,
             retry: &*settings.retry,
-            meter: &*usage,
+            usage: &*usage,
             queue: None,
         }))
     });

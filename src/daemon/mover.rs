@@ -91,7 +91,7 @@ impl Host for DaemonHost {
     }
 
     async fn before_move(&mut self, pod: &Pod) -> Result<(), StopReason> {
-        let length = self.term.current().policy.rules.cooldown;
+        let length = self.term.current().policy.compiled.cooldown;
         self.cooldown = length.map(|length| Cooldown::new(pod, now(), length));
         let Some(cooldown) = &self.cooldown else {
             return Ok(());

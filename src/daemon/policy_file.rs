@@ -49,7 +49,7 @@ impl PolicyFile {
     /// Tells whether the file is paused now. An edit is left for the next cycle to take up.
     pub(super) fn pause_switch(&self) -> impl FnMut() -> bool + Send + use<> {
         let mut file = self.clone();
-        let mut is_paused = self.policy.rules.paused;
+        let mut is_paused = self.policy.compiled.paused;
         move || {
             if file.reread()
                 && let Ok(text) = &file.seen

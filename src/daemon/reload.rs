@@ -40,8 +40,8 @@ pub(super) async fn reload(
             metrics.policy_valid.set(1);
             metrics.reloads.with_label_values(&["success"]).inc();
             tracing::info!("Reloaded the policy");
-            for step in &next.policy.rules.steps {
-                metrics.announce(step);
+            for strategy in &next.policy.compiled.strategies {
+                metrics.announce(strategy);
             }
             file.policy = Arc::clone(&next.policy);
             term.adopt(next);

@@ -34,6 +34,7 @@ pub(crate) fn cost_of_missing(kinds: &[Kind]) -> Option<String> {
         | Kind::ResourceSlice
         | Kind::DeviceClass => "the prediction keeps pods with resource claims",
         Kind::ResourceQuota => "a surge finds a full quota only by trying",
+        Kind::Deployment => "`--check-metrics` goes by ReplicaSets alone",
         Kind::Job => "a move may use up a Job's last retry",
         Kind::PodDisruptionBudget => "only the API server checks disruption budgets",
         Kind::Namespace => {
@@ -57,7 +58,7 @@ pub(super) struct Reporter<'r> {
     failure_events: bool,
     /// The warnings that this process has given.
     warned: &'r mut HashSet<String>,
-    step: Option<(Instant, EnteredSpan)>,
+    strategy: Option<(Instant, EnteredSpan)>,
     /// The limits that the running strategy has met, each with its node if it is a node's.
     limits_met: HashSet<(KeepReason, Option<u32>)>,
 }
@@ -83,16 +84,16 @@ impl<'r> Reporter<'r> {
             events,
             failure_events,
             warned,
-            step: None,
+            strategy: None,
             limits_met: HashSet::new(),
         }
     }
 
-    fn count(&self, Decision { pod, step, .. }: &Decision<'_>, result: &str) {
+    fn count(&self, Decision { pod, strategy, .. }: &Decision<'_>, result: &str) {
         self.metrics.count_eviction([
             result,
-            step.name,
-            &step.profile_name,
+            strategy.name,
+            &strategy.profile_name,
             pod.namespace(),
             node(pod),
         ]);
@@ -116,8 +117,8 @@ impl<'r> Reporter<'r> {
         }
         let reason = decision.reason.to_string();
         let cause = Cause {
-            strategy: decision.step.name,
-            profile: &decision.step.profile_name,
+            strategy: decision.strategy.name,
+            profile: &decision.strategy.profile_name,
             reason: &reason,
         };
         let record = Record::new(&decision.pod, action, cause);
@@ -139,7 +140,7 @@ impl<'r> Reporter<'r> {
     fn evicted(&self, decision: &Decision<'_>) {
         let Decision {
             pod,
-            step,
+            strategy,
             reason,
             in_dry_run_profile,
             ..
@@ -149,7 +150,7 @@ impl<'r> Reporter<'r> {
         let method = decision.how.map(|how| how.method.label());
         if is_real && method.is_some() {
             // The queue reports the eviction, if it comes to one.
-            tracing::info!(%pod, node = node(pod), strategy = step.name, profile = step.profile_name, %reason, expected_on, method, "Planned a move");
+            tracing::info!(%pod, node = node(pod), strategy = strategy.name, profile = strategy.profile_name, %reason, expected_on, method, "Planned a move");
             return;
         }
         let (message, result) = match decision.answer {
@@ -165,16 +166,16 @@ impl<'r> Reporter<'r> {
                 },
             ),
         };
-        tracing::info!(%pod, node = node(pod), strategy = step.name, profile = step.profile_name, %reason, expected_on, method, downtime = decision.downtime.then_some(true), "{message}");
+        tracing::info!(%pod, node = node(pod), strategy = strategy.name, profile = strategy.profile_name, %reason, expected_on, method, downtime = decision.downtime.then_some(true), "{message}");
         self.count(decision, result);
         if is_real {
             self.metrics
                 .evictions
-                .with_label_values(&[step.name, &step.profile_name])
+                .with_label_values(&[strategy.name, &strategy.profile_name])
                 .inc();
         }
         let note = format!("pod eviction from {} node by reseat: {reason}", node(pod));
-        let on_pod = about(pod, step.name).note(&note);
+        let on_pod = about(pod, strategy.name).note(&note);
         let on_workload = repeat_on_workload(&on_pod, pod, self.snapshot.controller_of(pod));
         self.publish(decision, on_pod);
         if let Some(on_workload) = on_workload {
@@ -189,16 +190,19 @@ impl<'r> Reporter<'r> {
 
     fn kept(&mut self, decision: &Decision<'_>, kept: Kept) {
         let Decision {
-            pod, step, reason, ..
+            pod,
+            strategy,
+            reason,
+            ..
         } = decision;
-        tracing::debug!(%pod, node = node(pod), strategy = step.name, profile = step.profile_name, %reason, because = %kept, "Kept pod");
+        tracing::debug!(%pod, node = node(pod), strategy = strategy.name, profile = strategy.profile_name, %reason, because = %kept, "Kept pod");
         self.metrics
             .kept
-            .with_label_values(&[step.name, &step.profile_name, kept.label()])
+            .with_label_values(&[strategy.name, &strategy.profile_name, kept.label()])
             .inc();
         if let Some(parse_error) = &pod.template.parse_error {
             self.warned(
-                step,
+                strategy,
                 &format_args!(
                     "a pod in {} stays, since it cannot be read: {parse_error}",
                     pod.namespace()
@@ -241,7 +245,7 @@ impl Observer for Reporter<'_> {
         self.health.advance(Duration::ZERO);
         let Decision {
             pod,
-            step,
+            strategy,
             answer,
             outcome,
             ..
@@ -257,7 +261,7 @@ impl Observer for Reporter<'_> {
             } else {
                 "Error evicting pod"
             };
-            tracing::warn!(%pod, node = node(pod), strategy = step.name, profile = step.profile_name, error, "{message}");
+            tracing::warn!(%pod, node = node(pod), strategy = strategy.name, profile = strategy.profile_name, error, "{message}");
             self.failed(decision, "error", error);
         }
         match outcome {
@@ -269,24 +273,24 @@ impl Observer for Reporter<'_> {
         }
     }
 
-    fn step_began(&mut self, step: &EnabledStrategy) {
+    fn strategy_began(&mut self, strategy: &EnabledStrategy) {
         self.health.advance(Duration::ZERO);
         self.limits_met.clear();
         let span = tracing::info_span!(
             "strategy",
-            otel.name = step.name,
-            strategy = step.name,
-            profile = step.profile_name
+            otel.name = strategy.name,
+            strategy = strategy.name,
+            profile = strategy.profile_name
         );
-        self.step = Some((Instant::now(), span.entered()));
+        self.strategy = Some((Instant::now(), span.entered()));
     }
 
-    fn step_ended(&mut self, step: &EnabledStrategy, error: Option<&str>) {
-        let labels = [step.name, &step.profile_name];
+    fn strategy_ended(&mut self, strategy: &EnabledStrategy, error: Option<&str>) {
+        let labels = [strategy.name, &strategy.profile_name];
         if let Some(error) = error {
             tracing::error!(
-                strategy = step.name,
-                profile = step.profile_name,
+                strategy = strategy.name,
+                profile = strategy.profile_name,
                 error,
                 "Strategy failed"
             );
@@ -296,7 +300,7 @@ impl Observer for Reporter<'_> {
                 .inc();
         }
         let seconds = self
-            .step
+            .strategy
             .take()
             .map_or(0.0, |(began, _)| began.elapsed().as_secs_f64());
         for durations in &self.metrics.strategy_duration {
@@ -304,30 +308,32 @@ impl Observer for Reporter<'_> {
         }
     }
 
-    fn goal_failed(&mut self, step: &EnabledStrategy, error: &str) {
+    fn goal_failed(&mut self, strategy: &EnabledStrategy, error: &str) {
         tracing::error!(
-            strategy = step.name,
-            profile = step.profile_name,
+            strategy = strategy.name,
+            profile = strategy.profile_name,
             error,
             "Strategy failed"
         );
-        let labels = [step.name, &step.profile_name];
+        let labels = [strategy.name, &strategy.profile_name];
         self.metrics
             .strategy_errors
             .with_label_values(&labels)
             .inc();
     }
 
-    fn consolidated(&mut self, step: &EnabledStrategy, report: &Consolidation) {
-        self.metrics.consolidation.set(&step.profile_name, report);
+    fn consolidated(&mut self, strategy: &EnabledStrategy, report: &Consolidation) {
+        self.metrics
+            .consolidation
+            .set(&strategy.profile_name, report);
     }
 
-    fn picked_nothing(&mut self, step: &EnabledStrategy, why: &str) {
-        tracing::info!(target: crate::telemetry::logs::VERBOSE, strategy = step.name, profile = step.profile_name, why, "Strategy picked no pod");
+    fn picked_nothing(&mut self, strategy: &EnabledStrategy, why: &str) {
+        tracing::info!(target: crate::telemetry::logs::VERBOSE, strategy = strategy.name, profile = strategy.profile_name, why, "Strategy picked no pod");
     }
 
-    fn warned(&mut self, step: &EnabledStrategy, warning: &dyn Display) {
-        let warning = format!("{}: {warning}", step.name);
+    fn warned(&mut self, strategy: &EnabledStrategy, warning: &dyn Display) {
+        let warning = format!("{}: {warning}", strategy.name);
         if self.warned.insert(warning.clone()) {
             tracing::warn!("{warning}");
         }

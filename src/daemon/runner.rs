@@ -43,8 +43,8 @@ enum Readiness {
 
 impl Runner {
     pub fn new(services: Arc<Services>, file: PolicyFile) -> Self {
-        for step in &file.policy.rules.steps {
-            services.metrics.announce(step);
+        for strategy in &file.policy.compiled.strategies {
+            services.metrics.announce(strategy);
         }
         Self {
             persistence: Arc::new(Persistence::new(&services)),

@@ -62,19 +62,19 @@ impl WatchedPolicy {
         if services.settings.dry_run {
             return Ok(());
         }
-        let settings: Vec<_> = self.policy.rules.move_settings().collect();
+        let settings: Vec<_> = self.policy.compiled.move_settings().collect();
         check_move_permissions(&services.clients.reads, &settings).await
     }
 
     /// Checks what only the cluster can tell, such as that a named PriorityClass exists.
     pub fn check_against_cluster(&self) -> Result<(), String> {
-        self.policy.rules.check(&self.cache.store())
+        self.policy.compiled.check(&self.cache.store())
     }
 }
 
 fn needs(services: &Services, policy: &Policy) -> Needs {
     let settings = &services.settings;
-    let mut needs = policy.rules.needs(settings.prediction);
+    let mut needs = policy.compiled.needs(settings.prediction);
     if settings.is_daemon() && settings.serve_metrics {
         // To drop the metric series of deleted namespaces.
         needs.optional.insert(Kind::Namespace);

@@ -84,7 +84,7 @@ impl Queue {
                         &ticket.planned,
                         start,
                         self.claim.name(),
-                        input.rules.grace_period,
+                        input.policy.grace_period,
                         clock(),
                     );
                     self.in_flight.push(InFlight {

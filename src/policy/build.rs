@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(Clone, Default)]
 pub(crate) struct Policy {
-    pub rules: CompiledPolicy,
+    pub compiled: CompiledPolicy,
     pub providers: Providers,
     pub failure_events: bool,
 }
@@ -42,13 +42,13 @@ pub(super) fn policy(
     let providers = providers::read(&file, findings);
     conflicts::check(&file, &profiles, &providers, findings);
     Some(Policy {
-        rules: rules(&file, profiles, gate, findings),
+        compiled: compile(&file, profiles, gate, findings),
         providers,
         failure_events: file.eviction_failure_event_notification,
     })
 }
 
-fn rules(
+fn compile(
     file: &DeschedulerPolicy,
     built: Profiles,
     gate: &Gate,
@@ -63,12 +63,12 @@ fn rules(
     let node_selector = node_selector::parse(&file.node_selector, findings);
     node_selector::check_overlap(&node_selector, &built.profiles, findings);
 
-    let mut steps = built.steps;
-    steps.retain(|step| gate.admits(step.strategy.name));
+    let mut listed = built.listed;
+    listed.retain(|entry| gate.admits(entry.strategy.name));
     // The sort is stable: every profile's `deschedule` in order, then every profile's `balance`.
-    steps.sort_by_key(|step| step.point);
-    for (position, step) in steps.iter_mut().enumerate() {
-        step.strategy.position = position;
+    listed.sort_by_key(|entry| entry.point);
+    for (position, entry) in listed.iter_mut().enumerate() {
+        entry.strategy.position = position;
     }
 
     CompiledPolicy {
@@ -91,6 +91,6 @@ fn rules(
             pending_pods: file.circuit_breaker.max_pending_pods_percent,
         },
         profiles: built.profiles,
-        steps: steps.into_iter().map(|step| step.strategy).collect(),
+        strategies: listed.into_iter().map(|entry| entry.strategy).collect(),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     format::DeschedulerPolicy,
-    profiles::{Profiles, Step},
+    profiles::{Listed, Profiles},
     providers::Providers,
 };
 use crate::{
@@ -18,7 +18,7 @@ pub(super) fn check(
 ) {
     // After an error, the strategy that is missing is most likely the refused one.
     let mut severities = findings.all.iter().map(|finding| finding.severity);
-    if built.steps.is_empty() && !severities.any(|severity| severity == Severity::Error) {
+    if built.listed.is_empty() && !severities.any(|severity| severity == Severity::Error) {
         findings.warn(
             &["profiles"],
             "no strategy is enabled, so nothing will be evicted",
@@ -26,14 +26,17 @@ pub(super) fn check(
     }
     check_packing_against_spreading(built, findings);
     check_steering(built, findings);
-    check_usage_sources(file, &built.steps, providers, findings);
+    check_usage_sources(file, &built.listed, providers, findings);
 }
 
 fn check_packing_against_spreading(built: &Profiles, findings: &mut Findings) {
-    let profile_of = |step: &Step| &built.profiles[step.strategy.profile];
-    let evicting = |name: &str| -> Vec<&Step> {
-        let named = built.steps.iter().filter(|step| step.strategy.name == name);
-        named.filter(|step| !profile_of(step).dry_run).collect()
+    let profile_of = |entry: &Listed| &built.profiles[entry.strategy.profile];
+    let evicting = |name: &str| -> Vec<&Listed> {
+        let named = built
+            .listed
+            .iter()
+            .filter(|entry| entry.strategy.name == name);
+        named.filter(|entry| !profile_of(entry).dry_run).collect()
     };
     let spreaders = evicting("LowNodeUtilization");
     for packer in [
@@ -59,10 +62,10 @@ fn check_packing_against_spreading(built: &Profiles, findings: &mut Findings) {
 }
 
 fn check_steering(built: &Profiles, findings: &mut Findings) {
-    for step in &built.steps {
-        let moves = built.profiles[step.strategy.profile].moves;
-        if step.strategy.name == "ConsolidateNodes" && moves.is_none_or(|moves| !moves.steer) {
-            step.warn(
+    for entry in &built.listed {
+        let moves = built.profiles[entry.strategy.profile].moves;
+        if entry.strategy.name == "ConsolidateNodes" && moves.is_none_or(|moves| !moves.steer) {
+            entry.warn(
                 "without moves.steer, ConsolidateNodes acts only where the scheduler packs by itself, \
                  and the default scheduler spreads",
                 findings,
@@ -82,7 +85,7 @@ fn may_overlap(a: &Profile, b: &Profile) -> bool {
 
 fn check_usage_sources(
     file: &DeschedulerPolicy,
-    steps: &[Step],
+    listed: &[Listed],
     providers: &Providers,
     findings: &mut Findings,
 ) {
@@ -96,15 +99,15 @@ fn check_usage_sources(
         (UsageSource::Prometheus, "Prometheus", has_prometheus),
     ];
     for (source, name, is_declared) in sources {
-        let reader = steps.iter().find(|step| {
-            let needs = step.strategy.strategy.reads().0;
+        let reader = listed.iter().find(|entry| {
+            let needs = entry.strategy.implementation.reads().0;
             needs.usage_sources.contains(&source)
         });
         match reader {
-            Some(step) if !is_declared => step.warn(
+            Some(entry) if !is_declared => entry.warn(
                 format_args!(
                     "{} reads {name}, which metricsProviders does not declare, so it fails in every cycle",
-                    step.strategy.name
+                    entry.strategy.name
                 ),
                 findings,
             ),

@@ -20,18 +20,18 @@ use crate::{
 pub(super) struct Profiles {
     pub profiles: Vec<Profile>,
     /// In the order of the file.
-    pub steps: Vec<Step>,
+    pub listed: Vec<Listed>,
 }
 
 /// An entry under some profile's `enabled`.
-pub(super) struct Step {
+pub(super) struct Listed {
     pub point: ExtensionPoint,
     pub strategy: EnabledStrategy,
     /// Its index in that list.
     position: usize,
 }
 
-impl Step {
+impl Listed {
     pub fn warn(&self, message: impl std::fmt::Display, findings: &mut Findings) {
         let profile = self.strategy.profile.to_string();
         let position = self.position.to_string();
@@ -170,7 +170,7 @@ impl Builder<'_> {
         });
     }
 
-    /// Adds a step for each strategy under `enabled`.
+    /// Adds an entry for each strategy under `enabled`.
     fn enable(
         &mut self,
         written: &format::Profile,
@@ -192,10 +192,10 @@ impl Builder<'_> {
                         profile: self.built.profiles.len(),
                         // Set once the running order is known.
                         position: 0,
-                        strategy: strategy.clone(),
+                        implementation: strategy.clone(),
                         waives_fit: evictor_waives_fit || config.waives_fit,
                     };
-                    self.built.steps.push(Step {
+                    self.built.listed.push(Listed {
                         point: config.point,
                         strategy,
                         position,

@@ -189,7 +189,7 @@ fn a_file_that_does_not_say_what_it_is_starts_and_does_nothing() {
     ] {
         let report = report(text);
         assert!(
-            report.policy.unwrap().rules.steps.is_empty()
+            report.policy.unwrap().compiled.strategies.is_empty()
                 && report.diagnostics[0].severity == Severity::Warning,
             "{text}"
         );
@@ -211,8 +211,8 @@ fn helm_values_with_no_profiles_get_the_charts() {
         report("deschedulerPolicy: {profiles: null}")
             .policy
             .unwrap()
-            .rules
-            .steps
+            .compiled
+            .strategies
             .is_empty()
     );
 }

@@ -285,7 +285,7 @@ impl Metrics {
         Ok(metrics)
     }
 
-    /// Starts a step's counters at zero, since a rate cannot see a series' first value.
+    /// Starts a strategy's counters at zero, since a rate cannot see a series' first value.
     pub fn announce(
         &self,
         EnabledStrategy {

@@ -83,17 +83,17 @@ pub(super) fn try_moves(
         cases,
         attempts: Mutex::default(),
     });
-    let rules = rules(Arc::clone(&strategy))?;
+    let policy = policy_that_tries(Arc::clone(&strategy))?;
     let input = CycleInput {
         snapshot,
-        rules: &rules,
+        policy: &policy,
         scheduler,
         now,
         prediction: true,
         dry_run: true,
         migrations: false,
         retry: &MaxOf::new(Vec::new()),
-        meter: &HashMap::<Key, Reading>::new(),
+        usage: &HashMap::<Key, Reading>::new(),
         queue: None,
     };
     let mut record = Record::default();
@@ -105,32 +105,32 @@ pub(super) fn try_moves(
     Ok((attempts, record.consolidation))
 }
 
-fn rules(strategy: Arc<TryCures>) -> Result<CompiledPolicy> {
+fn policy_that_tries(strategy: Arc<TryCures>) -> Result<CompiledPolicy> {
     let read = policy::read(POLICY, &Registry::default(), &Gate::default());
     let policy = read.policy.context("the built-in policy is not valid")?;
-    let mut rules = policy.rules;
+    let mut compiled = policy.compiled;
     // The cycle must run on any cluster.
-    rules.min_ready_nodes = Some(0);
+    compiled.min_ready_nodes = Some(0);
 
     // A budget that is spent for now only delays a cure, so those moves may wait for their turn.
-    let mut profile = rules.profiles[0].clone();
+    let mut profile = compiled.profiles[0].clone();
     if let Some(moves) = &mut profile.moves {
         moves.insist = true;
     }
     let first = EnabledStrategy {
         name: "Check",
         profile_name: "check".into(),
-        profile: rules.profiles.len(),
+        profile: compiled.profiles.len(),
         position: 0,
-        strategy,
+        implementation: strategy,
         waives_fit: false,
     };
-    rules.profiles.push(profile);
-    for step in &mut rules.steps {
-        step.position += 1;
+    compiled.profiles.push(profile);
+    for strategy in &mut compiled.strategies {
+        strategy.position += 1;
     }
-    rules.steps.insert(0, first);
-    Ok(rules)
+    compiled.strategies.insert(0, first);
+    Ok(compiled)
 }
 
 #[derive(Default)]
@@ -146,7 +146,7 @@ impl Observer for Record {
         self.consolidation = Some(report.clone());
     }
 
-    fn step_ended(&mut self, _: &EnabledStrategy, error: Option<&str>) {
+    fn strategy_ended(&mut self, _: &EnabledStrategy, error: Option<&str>) {
         if let Some(error) = error {
             self.error = Some(error.into());
         }

@@ -57,7 +57,7 @@ impl DrainOptions {
             profile_name: Self::PROFILE.into(),
             profile: 0,
             position: 0,
-            strategy: Arc::new(EmptyNodes(nodes.clone())),
+            implementation: Arc::new(EmptyNodes(nodes.clone())),
             waives_fit: false,
         };
         CompiledPolicy {
@@ -65,7 +65,7 @@ impl DrainOptions {
             min_ready_nodes: Some(1),
             selects_unready_nodes: true,
             profiles: vec![profile],
-            steps: vec![strategy],
+            strategies: vec![strategy],
             ..CompiledPolicy::default()
         }
     }

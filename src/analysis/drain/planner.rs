@@ -54,14 +54,14 @@ impl Drain {
     pub fn cycle_input<'a>(&'a self, snapshot: &'a Snapshot, now: Millis) -> CycleInput<'a> {
         CycleInput {
             snapshot,
-            rules: &self.policy,
+            policy: &self.policy,
             scheduler: &self.scheduler,
             now,
             prediction: true,
             dry_run: true,
             migrations: false,
             retry: &self.retry,
-            meter: &self.usage,
+            usage: &self.usage,
             queue: None,
         }
     }
@@ -78,9 +78,9 @@ impl Drain {
                 force: true,
                 ..self.options
             };
-            let rules = forced.policy(&self.nodes);
+            let policy = forced.policy(&self.nodes);
             record = Record::of(CycleInput {
-                rules: &rules,
+                policy: &policy,
                 ..input
             })?;
         }
@@ -161,7 +161,7 @@ impl Observer for Record {
         }
     }
 
-    fn step_ended(&mut self, _: &EnabledStrategy, error: Option<&str>) {
+    fn strategy_ended(&mut self, _: &EnabledStrategy, error: Option<&str>) {
         self.error = error.map(String::from);
     }
 }

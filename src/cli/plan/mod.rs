@@ -59,7 +59,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     // Only the page draws the pods that stay, so no other format holds on to them.
     let mut origin = None;
     let mut plan = flags.inputs.with(registry, Needs::default(), |inputs| {
-        let measures = !inputs.policy.rules.needs(false).usage_sources.is_empty();
+        let measures = !inputs.policy.compiled.needs(false).usage_sources.is_empty();
         ensure!(
             flags.cycles == 1 || !measures,
             "--cycles cannot play measured usage forward"

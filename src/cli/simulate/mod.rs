@@ -78,7 +78,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     let source = flags.policy.given();
     if let Some(source) = &source {
         let loaded = policy_tools::load(source, registry, &Gate::default())?;
-        needs.add(loaded.rules.needs(true));
+        needs.add(loaded.compiled.needs(true));
         ensure!(
             needs.usage_sources.is_empty(),
             "the policy goes by measured usage, which a simulated cluster does not have"
@@ -137,7 +137,7 @@ fn policy_name(source: &Source) -> String {
 /// One cycle, with no memory of earlier ones.
 fn plan_on(cluster: Cluster, policy: Policy) -> Result<Plan> {
     policy
-        .rules
+        .compiled
         .check(&cluster.store)
         .map_err(anyhow::Error::msg)?;
     let inputs = Inputs {
@@ -148,7 +148,7 @@ fn plan_on(cluster: Cluster, policy: Policy) -> Result<Plan> {
         prediction: true,
         scheduler: cluster.scheduler,
         migrations: false,
-        meter: Box::new(HashMap::<Key, Reading>::new()),
+        usage: Box::new(HashMap::<Key, Reading>::new()),
         retry: MaxOf::new(Vec::new()),
     };
     Ok(play(inputs, 1, Duration::ZERO))

@@ -36,7 +36,7 @@ impl<'a> History<'a> {
             ledger,
             snapshot: input.snapshot,
             now: input.now,
-            cooldown: input.rules.cooldown,
+            cooldown: input.policy.cooldown,
             retry: input.retry,
             dry_run: input.dry_run,
         };

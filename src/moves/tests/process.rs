@@ -27,7 +27,7 @@ pub fn compile(plugins: Value, moves: Value) -> Arc<CompiledPolicy> {
     Arc::new(
         read.policy
             .unwrap_or_else(|| panic!("{:?}", read.diagnostics))
-            .rules,
+            .compiled,
     )
 }
 
@@ -77,14 +77,14 @@ impl Process {
     ) -> T {
         work(CycleInput {
             snapshot: &Snapshot::new(store),
-            rules: policy,
+            policy,
             scheduler: &Scheduler::default(),
             now,
             prediction: true,
             dry_run: false,
             migrations: false,
             retry: &MaxOf::new(Vec::new()),
-            meter: &HashMap::new(),
+            usage: &HashMap::new(),
             queue: None,
         })
     }

@@ -19,20 +19,20 @@ pub(super) struct BelowTarget<'a> {
     /// From the start of the cycle.
     survey: Survey<'a, 'a>,
     underused: usize,
-    meter: &'a dyn UsageProvider,
+    usage: &'a dyn UsageProvider,
 }
 
 impl<'a> BelowTarget<'a> {
     pub fn new(
         strategy: &'a LowUtilization,
         survey: Survey<'a, 'a>,
-        meter: &'a dyn UsageProvider,
+        usage: &'a dyn UsageProvider,
     ) -> Self {
         Self {
             strategy,
             underused: survey.nodes_that_are(Class::Underused).len(),
             survey,
-            meter,
+            usage,
         }
     }
 
@@ -48,7 +48,7 @@ impl<'a> BelowTarget<'a> {
     fn pod_usage(&self, mover: &Mover<'_, 'a>, pod: PodRef<'a>, name: &str) -> f64 {
         match self.survey.source {
             Source::Requests => pod.request(name) as f64,
-            Source::MetricsApi => match self.meter.pod(&pod) {
+            Source::MetricsApi => match self.usage.pod(&pod) {
                 Some(reading) => pod_amounts(&reading).get(name) as f64,
                 None => pod.request(name) as f64,
             },

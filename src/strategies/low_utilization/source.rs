@@ -24,7 +24,7 @@ impl Source<'_> {
         match self {
             Self::Requests => nodes.extend(cycle.nodes().map(|node| Usage::requested(cycle, node))),
             Self::MetricsApi => {
-                let readings = cycle.meter().nodes()?;
+                let readings = cycle.usage_provider().nodes()?;
                 for node in cycle.nodes() {
                     if let Some(reading) = readings.get(node.name())
                         && is_fresh(reading, cycle)
@@ -35,7 +35,7 @@ impl Source<'_> {
                 }
             }
             Self::Query(query) => {
-                let shares = cycle.meter().query(query)?;
+                let shares = cycle.usage_provider().query(query)?;
                 for node in cycle.nodes() {
                     if let Some(share) = shares.get(node.name()) {
                         nodes.push(usage_by_share(node, *share));
@@ -53,7 +53,7 @@ impl Source<'_> {
             // Each reading costs an API request, and a protected pod stays whatever it uses.
             Self::MetricsApi if cycle.protection(pod).is_some() => None,
             Self::MetricsApi => {
-                let reading = cycle.meter().pod(&pod)?;
+                let reading = cycle.usage_provider().pod(&pod)?;
                 is_fresh(&reading, cycle).then(|| pod_amounts(&reading))
             }
             // A query gives figures only for nodes.

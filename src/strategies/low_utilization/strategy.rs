@@ -60,7 +60,11 @@ impl Strategy for LowUtilization {
     fn goal<'a>(&'a self, cycle: &Cycle<'a>) -> Option<Box<dyn Goal<'a> + 'a>> {
         // `run` reports the error. Until then the goal calls no node better and none unwanted.
         let survey = Survey::take(self, cycle).unwrap_or_else(|_| Survey::unread());
-        Some(Box::new(BelowTarget::new(self, survey, cycle.meter())))
+        Some(Box::new(BelowTarget::new(
+            self,
+            survey,
+            cycle.usage_provider(),
+        )))
     }
 
     fn reads(&self) -> Reads {

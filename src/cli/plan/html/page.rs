@@ -29,9 +29,9 @@ pub(crate) struct Origin {
 impl Origin {
     pub fn new(inputs: &Inputs, cluster: String, policy: String) -> Self {
         let mut strategies = Vec::new();
-        for step in &inputs.policy.rules.steps {
-            if !strategies.contains(&step.name) {
-                strategies.push(step.name);
+        for strategy in &inputs.policy.compiled.strategies {
+            if !strategies.contains(&strategy.name) {
+                strategies.push(strategy.name);
             }
         }
         Self {
