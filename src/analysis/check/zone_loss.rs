@@ -125,7 +125,7 @@ impl<'a> Shortage<'a> {
         let (pod, resource) = self.example?;
         let (namespace, _, name) = pod.workload();
         let message = format!(
-            "{}{} would stay Pending, as of {namespace}/{name} for want of {}",
+            "{}{} would stay Pending, such as those of {namespace}/{name} for want of {}",
             if is_cut_short { "at least " } else { "" },
             count(self.pods, "pod"),
             if resource == "pods" {

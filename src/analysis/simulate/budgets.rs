@@ -25,9 +25,7 @@ pub(super) fn recount_budgets(store: &mut Store, before: &Snapshot, scaled: &[Po
     for (key, (old, then)) in earlier {
         let now = later.get(&key).map(|(_, tally)| *tally).unwrap_or_default();
         let is_resized = resized.contains(&key);
-        if !is_resized && now.ready == then.ready {
-            continue;
-        }
+        // It starts from the status before any change, since the store may hold an earlier recount.
         let mut budget = old.clone();
         budget.healthy = old.healthy.saturating_add(now.ready - then.ready).max(0);
         if is_resized {
@@ -36,9 +34,11 @@ pub(super) fn recount_budgets(store: &mut Store, before: &Snapshot, scaled: &[Po
                 budget.desired_healthy = rule.desired_healthy(now.pods);
             }
         }
-        // A status allows less than its surplus just after an eviction, or if its sync has failed.
-        let withheld = surplus(old).saturating_sub(old.allowed).max(0);
-        budget.allowed = (surplus(&budget) - withheld).max(0);
+        if is_resized || now.ready != then.ready {
+            // A status allows less than its surplus just after an eviction, or if its sync has failed.
+            let withheld = surplus(old).saturating_sub(old.allowed).max(0);
+            budget.allowed = (surplus(&budget) - withheld).max(0);
+        }
         updated.push((key, Object::DisruptionBudget(Arc::new(budget))));
     }
     if let Some(budgets) = store.tables.get_mut(&Kind::PodDisruptionBudget) {

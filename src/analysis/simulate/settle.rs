@@ -164,7 +164,7 @@ fn unmodelled_warning<'a>(index: &Index<'a>, waves: &[Vec<PodRef<'a>>]) -> Optio
     });
     let (namespace, _, name) = pods.first()?.workload();
     Some(format!(
-        "the answer may be wrong for {}, as of {namespace}/{name}, with a device, a volume \
+        "the answer may be wrong for {}, such as those of {namespace}/{name}, with a device, a volume \
          or a scheduler that reseat cannot see",
         count(pods.len(), "pod")
     ))

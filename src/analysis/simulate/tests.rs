@@ -1,10 +1,10 @@
 use serde_json::json;
 
 use super::{Changes, Simulation, simulate};
-use crate::{placement::Scheduler, testing::*};
+use crate::{cluster::Snapshot, placement::Scheduler, testing::*};
 
 /// `changes` is written as on the command line, without the dashes: `lose:a1 scale:shop/web=3`.
-fn try_run(items: &[Item], changes: &str) -> anyhow::Result<Simulation> {
+fn parse(changes: &str) -> Changes {
     let mut parsed = Changes::default();
     for change in changes.split(' ') {
         match change.split_once(':').unwrap() {
@@ -15,8 +15,12 @@ fn try_run(items: &[Item], changes: &str) -> anyhow::Result<Simulation> {
             other => panic!("{other:?}"),
         }
     }
+    parsed
+}
+
+fn try_run(items: &[Item], changes: &str) -> anyhow::Result<Simulation> {
     let mut store = contents(items).store;
-    simulate(&mut store, &Scheduler::default(), NOW, &parsed)
+    simulate(&mut store, &Scheduler::default(), NOW, &parse(changes))
 }
 
 fn run(items: &[Item], changes: &str) -> Simulation {
@@ -195,6 +199,25 @@ fn a_pending_pod_that_lands_gives_its_budget_a_disruption() {
     assert_eq!(story(&run(&items, "drain:a1")), "web:1 shop/web-1 blocks");
     let simulation = run(&items, "drain:a1 add:a1=1");
     assert!(simulation.blocked.is_empty(), "{}", story(&simulation));
+}
+
+#[test]
+fn a_disruption_that_the_drain_spends_is_not_left_for_the_policy() {
+    let items = cluster![
+        nodes("a1 b1"),
+        pod("web-1", "a1").cpu(3000),
+        pod("web-2", "b1").cpu(3000),
+        pod("web-3", "").cpu(3000),
+        budget("web", 0, 2).set("status expectedPods", 3),
+    ];
+    for (changes, allowed) in [("add:a1=1", 1), ("add:a1=1 drain:a1", 0)] {
+        let mut store = contents(&items).store;
+        simulate(&mut store, &Scheduler::default(), NOW, &parse(changes)).unwrap();
+        let after = Snapshot::new(&store);
+        let pod = after.pods().next().unwrap();
+        let budget = after.budgets_of(pod.get()).next().unwrap();
+        assert_eq!(budget.allowed, allowed, "{changes}");
+    }
 }
 
 #[test]
