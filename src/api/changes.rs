@@ -18,7 +18,7 @@ impl Changes {
         self.count
     }
 
-    /// A whole table was replaced or dropped.
+    /// A change that is not one object's, such as a whole table replaced.
     pub fn record_any(&mut self) {
         self.count += 1;
     }

@@ -218,6 +218,8 @@ impl Evictor for LiveEvictor<'_> {
     fn enqueue(&mut self, batch: Batch) {
         if !self.cycle.dry_run {
             self.link.queue.enqueue(batch);
+            // The cycle counts these pods as gone, but they may wait or be cancelled.
+            self.link.cache.changes().record_any();
         }
     }
 

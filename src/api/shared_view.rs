@@ -39,8 +39,8 @@ pub(super) struct SharedView {
     pub on_forbidden: OnceLock<CancellationToken>,
 }
 
-/// Each write is counted under the store's lock, so that a snapshot that is taken after a reading
-/// of the count holds all that was counted.
+/// The store stays locked from the counting of a change until it is written. So whoever reads the
+/// count and then takes a snapshot sees every change that was counted.
 impl SharedView {
     /// With `None`, the kind is not known any more.
     pub fn replace_table(&self, kind: Kind, table: Option<Table>) {
