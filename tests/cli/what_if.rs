@@ -101,12 +101,12 @@ fn every_format_says_which_kinds_were_not_read() {
     objects.retain(|object| object["kind"] == "Pod");
     objects.extend([node("a"), node("b")]);
     let folder = Folder::new().file("cluster", list(objects).to_string());
-    for command in ["check", "simulate --drain a"] {
+    for (command, key) in [("check", "unchecked"), ("simulate --drain a", "warnings")] {
         let run = |format: &str| folder.run(&format!("{command} --snapshot cluster -o {format}"));
         let json: serde_json::Value = serde_json::from_str(&run("json").stdout).unwrap();
         let stderr = run("table").stderr;
         assert!(!stderr.contains("policy"), "none was given: {stderr}");
-        let warnings = json["warnings"].to_string();
+        let warnings = json[key].to_string();
         for output in [warnings, run("table").stdout, run("html").stdout] {
             for kind in ["poddisruptionbudgets", "replicasets", "deployments"] {
                 let warning = format!("the snapshot has no {kind}, so ");
@@ -119,7 +119,10 @@ fn every_format_says_which_kinds_were_not_read() {
         table.contains("on 2 nodes. Not everything could be checked.\n"),
         "{table}"
     );
-    assert_eq!(reseat("check --demo -o json").json()["warnings"], json!([]));
+    assert_eq!(
+        reseat("check --demo -o json").json()["unchecked"],
+        json!([])
+    );
 }
 
 #[test]

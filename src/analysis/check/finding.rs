@@ -9,7 +9,7 @@ pub(crate) struct Findings {
     /// By rule, then by namespace and name.
     pub findings: Vec<Finding>,
     /// What could not be checked, so that no finding does not read as no fault.
-    pub warnings: Vec<String>,
+    pub unchecked: Vec<String>,
 }
 
 impl Findings {

@@ -30,8 +30,8 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     let mut findings = blocking_budgets(snapshot, &workloads);
 
     let mut state = ClusterState::new(Rc::new(Index::new(snapshot, scheduler)), now);
-    let mut warnings = unread_warnings(store);
-    warnings.extend(unchecked_warning(&state));
+    let mut unchecked = unread_warnings(store);
+    unchecked.extend(unchecked_warning(&state));
     let mut faults = Vec::new();
     for workload in &workloads {
         faults.extend(faults_of(&state, workload, zones.len() > 1));
@@ -80,7 +80,7 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
         nodes: snapshot.nodes().len(),
         workloads: workloads.len(),
         findings,
-        warnings,
+        unchecked,
     })
 }
 

@@ -347,7 +347,7 @@ fn the_notes() {
 #[test]
 fn pods_that_cannot_be_checked_are_counted() {
     let store = contents(&[node("a"), pod("web-1", "a"), pod("web-2", "gone")]).store;
-    let warnings = check(&store, &Scheduler::default(), NOW).unwrap().warnings;
+    let warnings = check(&store, &Scheduler::default(), NOW).unwrap().unchecked;
     let expected = "cannot-restart and broken-rule leave out 1 pod, such as shop/web-2,";
     assert!(
         warnings.last().unwrap().starts_with(expected),

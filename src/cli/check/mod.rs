@@ -20,7 +20,7 @@ Examples:
   reseat check --detailed-exitcode
   reseat check -o html > check.html";
 
-const EXIT_CODES: &str = "Exit with 2 if there is a warning, 0 if there is none, and 1 on an error";
+const EXIT_CODES: &str = "Exit with 2 if a finding is a warning, 0 if none is, and 1 on an error";
 
 /// Find workloads that are one failure from an outage, and say what would cure each
 #[derive(Args)]

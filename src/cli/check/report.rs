@@ -11,13 +11,13 @@ use crate::{
 pub(super) fn write(page: &mut Page<'_>, report: &Findings) -> io::Result<()> {
     let tone = if report.count(Severity::Warning) > 0 {
         Tone::Bad
-    } else if report.warnings.is_empty() {
+    } else if report.unchecked.is_empty() {
         Tone::Good
     } else {
         Tone::Plain
     };
     page.verdict(tone, verdict(report))?;
-    for warning in &report.warnings {
+    for warning in &report.unchecked {
         page.warning(warning)?;
     }
     for of_rule in report.findings.chunk_by(|a, b| a.rule == b.rule) {
@@ -54,7 +54,7 @@ fn verdict(report: &Findings) -> String {
     if !cures.is_empty() {
         verdict += &format!(" Curable: {}.", cures.join(", "));
     }
-    if !report.warnings.is_empty() {
+    if !report.unchecked.is_empty() {
         verdict += " Not everything could be checked.";
     }
     verdict
