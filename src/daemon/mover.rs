@@ -17,8 +17,12 @@ use super::{
 use crate::{
     api::Cache,
     cluster::{Millis, Pod},
-    cycle::{StopReason, ledger::Cooldown, workload_key},
-    moves::{Driver, Event, Host, Progress, SharedQueue},
+    cycle::{
+        StopReason,
+        ledger::{Cooldown, Ledger},
+        workload_key,
+    },
+    moves::{Driver, Event, Host, MoveResult, Progress, SharedQueue},
 };
 
 /// Moves are judged twice a second. Asking Prometheus or the metrics API as often would gain nothing.
@@ -58,6 +62,15 @@ pub(super) struct DaemonHost {
 
 fn now() -> Millis {
     chrono::Utc::now().timestamp_millis()
+}
+
+/// An interrupted move says nothing about the workload, so it neither adds to a back-off nor ends one.
+fn update_back_off(ledger: &mut Ledger, workload: &str, result: MoveResult, now: Millis) {
+    if result.backs_off() {
+        ledger.back_off(workload, now);
+    } else if result == MoveResult::Arrived {
+        ledger.forgive(workload, now);
+    }
 }
 
 impl Host for DaemonHost {
@@ -135,14 +148,9 @@ impl Host for DaemonHost {
             }
             let Event::Ended(ended) = event else { continue };
             let workload = workload_key(&ended.info.pod);
-            if ended.result.backs_off() {
-                self.persistence
-                    .change_ledger(|ledger| ledger.back_off(&workload, now()));
-                has_backed_off = true;
-            } else {
-                self.persistence
-                    .change_ledger(|ledger| ledger.forgive(&workload, now()));
-            }
+            self.persistence
+                .change_ledger(|ledger| update_back_off(ledger, &workload, ended.result, now()));
+            has_backed_off |= ended.result.backs_off();
         }
         // A write after each move would hold up the others. A single run has no later cycle that
         // would save the history, so it is saved when the last move ends.
@@ -151,5 +159,24 @@ impl Host for DaemonHost {
             // A failure is logged and counted, and the next cycle's write makes up for it.
             let _ = self.persistence.save(&self.term.guard()).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_arrival_ends_a_back_off() {
+        const HOUR: Millis = 3_600_000;
+        let mut backed_off = Ledger::default();
+        update_back_off(&mut backed_off, "shop/web", MoveResult::NotReady, 0);
+        assert_ne!(backed_off, Ledger::default());
+
+        let mut ledger = backed_off.clone();
+        update_back_off(&mut ledger, "shop/web", MoveResult::Interrupted, HOUR);
+        assert_eq!(ledger, backed_off);
+        update_back_off(&mut ledger, "shop/web", MoveResult::Arrived, HOUR);
+        assert_eq!(ledger, Ledger::default());
     }
 }

@@ -26,33 +26,31 @@ pub(super) async fn send(
     denials: &mut Denials,
 ) -> Reply {
     match send_once(write, client, guard).await {
-        // A restarting API server denies everything for a moment. Giving up then would leave a
-        // released pod behind.
-        Reply::Refused(error) if denials.was_allowed() && is_denial(&error) => {
-            if denials.denied() {
+        Err(Denial(error)) => {
+            // A restarting API server denies everything for a moment. Giving up then would leave a
+            // released pod behind.
+            let is_lasting = !denials.was_allowed() || denials.denied();
+            if is_lasting {
                 Reply::Refused(error)
             } else {
                 Reply::NotNow(error)
             }
         }
-        Reply::Done => {
+        Ok(Reply::Done) => {
             denials.allowed();
             Reply::Done
         }
-        other => {
+        Ok(other) => {
             denials.interrupted();
             other
         }
     }
 }
 
-/// Whether an error says that a permission is missing, and not that a webhook has refused.
-fn is_denial(error: &str) -> bool {
-    error.contains("cannot patch resource")
-        || error == Kept(KeepReason::Halted(StopReason::Forbidden)).to_string()
-}
+/// The API server says that a permission is missing. A webhook's refusal is not one.
+struct Denial(String);
 
-async fn send_once(write: &Write, client: &Client, guard: &Guard) -> Reply {
+async fn send_once(write: &Write, client: &Client, guard: &Guard) -> Result<Reply, Denial> {
     let request = match write {
         Write::MarkPod { pod, mark } => patch_pod(pod, marking(pod, mark)),
         Write::UnmarkPod { pod, mark } => patch_pod(pod, unmarking(pod, mark)),
@@ -74,13 +72,16 @@ async fn send_once(write: &Write, client: &Client, guard: &Guard) -> Reply {
         .await
     {
         Ok(Ok(reply)) => of_patch(&reply),
-        Ok(Err(error)) => Reply::Unknown(error.to_string()),
-        Err(stop) => Reply::Unknown(Kept(KeepReason::Halted(stop)).to_string()),
+        Ok(Err(error)) => Ok(Reply::Unknown(error.to_string())),
+        Err(stop) => Ok(Reply::Unknown(Kept(KeepReason::Halted(stop)).to_string())),
     }
 }
 
-fn of_patch(reply: &crate::client::Reply) -> Reply {
-    match reply.status {
+fn of_patch(reply: &crate::client::Reply) -> Result<Reply, Denial> {
+    if reply.status == 403 && reply.message().contains("cannot patch resource") {
+        return Err(Denial(reply.message()));
+    }
+    Ok(match reply.status {
         200..300 => Reply::Done,
         404 | 409 => Reply::Outdated,
         // A JSON patch that no longer applies has no cause, unlike one that admission refuses.
@@ -88,11 +89,11 @@ fn of_patch(reply: &crate::client::Reply) -> Reply {
         401 | 429 => Reply::NotNow(reply.message()),
         400..=407 | 410..=499 => Reply::Refused(reply.message()),
         _ => Reply::Unknown(reply.message()),
-    }
+    })
 }
 
-fn of_eviction(result: EvictionResult) -> Reply {
-    match result {
+fn of_eviction(result: EvictionResult) -> Result<Reply, Denial> {
+    Ok(match result {
         EvictionResult::Evicted | EvictionResult::Migrating => Reply::Done,
         EvictionResult::Gone | EvictionResult::Changed => Reply::Outdated,
         EvictionResult::Unknown(error) => Reply::Unknown(error),
@@ -102,8 +103,14 @@ fn of_eviction(result: EvictionResult) -> Reply {
         EvictionResult::Refused(error) => Reply::Refused(error),
         EvictionResult::NotProcessed(error) => Reply::NotNow(error),
         EvictionResult::Kept(reason) => Reply::NotNow(Kept(reason).to_string()),
-        EvictionResult::Halted(stop) => Reply::Refused(Kept(KeepReason::Halted(stop)).to_string()),
-    }
+        EvictionResult::Halted(stop) => {
+            let error = Kept(KeepReason::Halted(stop)).to_string();
+            if stop == StopReason::Forbidden {
+                return Err(Denial(error));
+            }
+            Reply::Refused(error)
+        }
+    })
 }
 
 fn patch_pod(pod: &Pod, mut metadata: Value) -> Request {
