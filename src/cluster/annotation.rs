@@ -17,6 +17,7 @@ pub const MOVE: &str = "reseat/move";
 /// reseat's mark on a node that it has tainted.
 pub const TAINT: &str = "reseat/taint";
 
+/// The annotations that are kept when an object is decoded. A check cannot see any other.
 pub const ON_PODS: &[&str] = &[
     EVICT,
     PREFER_NO_EVICTION,

@@ -47,7 +47,8 @@ impl Pod {
         &self.labels
     }
 
-    /// The annotations that some enabled strategy declares in its [`Reads`](crate::strategy::Reads).
+    /// The annotations that reseat itself reads, and those that some enabled strategy declares in
+    /// its [`Reads`](crate::strategy::Reads). No others are kept.
     pub fn annotations(&self) -> &Labels {
         &self.annotations
     }

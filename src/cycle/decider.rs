@@ -209,8 +209,9 @@ impl<'a> Decider<'a> {
             return (Method::Evict, None);
         }
         // The replacement of a crashing pod may never be Ready, and a drain must not wait for it.
-        let insists = |moves: MoveSettings| moves.insist && moves.surge == Surge::Preferred;
-        if !pick.pod.ready && pick.moves.is_some_and(insists) {
+        let may_skip_surge =
+            |moves: MoveSettings| moves.is_drain && moves.surge == Surge::Preferred;
+        if !pick.pod.ready && pick.moves.is_some_and(may_skip_surge) {
             return (Method::Evict, None);
         }
         match check_surge(pick.pod, self.context.snapshot) {
@@ -291,9 +292,9 @@ impl<'a> Decider<'a> {
         };
         let predicted = predict_move(&scales, &mut self.simulation);
         let workload = self.context.workloads.of(pod);
-        // The pod of a closed node has done nothing wrong: only its room is wanted.
+        // A pod that moves only so that its node can be freed is never left Pending for that.
         let is_optional = self.state().closed_nodes().contains(from)
-            && pick.moves.is_none_or(|moves| !moves.insist);
+            && pick.moves.is_none_or(|moves| !moves.is_drain);
         let may_be_stranded = method == Method::Evict
             && !is_optional
             && self.context.policy.evicts_without_room(strategy);

@@ -12,9 +12,12 @@ pub(crate) struct MoveSettings {
     /// For one move, from its start.
     pub timeout: Duration,
     pub max_in_flight: usize,
-    /// A person asked for these moves, as with `reseat drain`. Any refusal is tried again, and a
-    /// change of the pod's node, such as the cordon, does not call the move off.
-    pub insist: bool,
+    /// The pods must leave their nodes, as in `reseat drain` and the cures that `check` tries:
+    /// - A move may wait for a budget that is spent, and any refusal is tried again.
+    /// - A change of the pod's node, such as the cordon, does not call the move off.
+    /// - An unready pod is evicted with no surge, and a Job's pod goes even if its Job then fails.
+    /// - `evictWhenNoNodeFits` applies although the node is closed.
+    pub is_drain: bool,
 }
 
 impl Default for MoveSettings {
@@ -24,7 +27,7 @@ impl Default for MoveSettings {
             steer: false,
             timeout: Duration::from_secs(300),
             max_in_flight: 10,
-            insist: false,
+            is_drain: false,
         }
     }
 }

@@ -1,8 +1,12 @@
 //! Runs the strategies of a policy over a snapshot, in order.
 
 use super::{
-    Cycle, CycleInput, EnabledStrategy, Evictor, KeepReason, Kept, Ledger, Observer, Protection,
-    Summary, decider::Decider, executor::Executor, history::follow_up, panics::catch_panic,
+    Cycle, CycleInput, EnabledStrategy, Evictor, Kept, Ledger, Observer, Summary,
+    admission::{check_protections, node_in_scope},
+    decider::Decider,
+    executor::Executor,
+    history::follow_up,
+    panics::catch_panic,
     prediction::Simulation,
 };
 use crate::{
@@ -179,13 +183,8 @@ fn report_protection_of_subject(cycle: &mut Cycle<'_>) {
         return;
     };
     let pod = cycle.executor.decider.context.snapshot.pod(id);
-    let verdict = if cycle.state().is_evicted(pod) {
-        Err(KeepReason::Protected(Protection::Terminating))
-    } else if cycle.executor.scope().has_node_of(pod) {
-        cycle.check_protections(pod)
-    } else {
-        Err(KeepReason::OutOfScope)
-    };
+    let candidate = cycle.executor.candidate(pod);
+    let verdict = node_in_scope(&candidate).and_then(|()| check_protections(&candidate));
     let report = &mut cycle.executor.report;
     report.tell(|observer| observer.screened(verdict.err().map(Kept)));
 }

@@ -78,7 +78,7 @@ pub(super) struct Flight {
     /// That has lasted so long that other moves no longer wait for it.
     is_stalled: bool,
     /// Any refusal of the eviction is tried again.
-    insists: bool,
+    retries_refusals: bool,
     retry_at: Millis,
     retry_wait: Millis,
     error: Option<String>,
@@ -105,7 +105,7 @@ impl Flight {
             good_destinations: start.good_destinations,
             downtime: start.downtime,
             grace_period,
-            insists: planned.settings.insist,
+            retries_refusals: planned.settings.is_drain,
             deadline: now.saturating_add(millis(planned.settings.timeout)),
             ..Self::new(MoveInfo::of(planned), manager, now)
         }
@@ -149,7 +149,7 @@ impl Flight {
             unschedulable_since: None,
             unreplaced_since: None,
             is_stalled: false,
-            insists: false,
+            retries_refusals: false,
             retry_at: now,
             retry_wait: FIRST_RETRY,
             error: None,
@@ -322,7 +322,7 @@ impl Flight {
             // The eviction got no clear answer, as when a webhook is down.
             return if now - self.retry_at < STALL_PATIENCE {
                 Phase::Arriving
-            } else if self.insists {
+            } else if self.retries_refusals {
                 Phase::NotStarted
             } else {
                 Phase::Over(MoveResult::Refused)
@@ -511,7 +511,7 @@ impl Flight {
     }
 
     fn on_eviction_reply(&mut self, reply: &Reply, now: Millis) -> Option<Event> {
-        let is_final = matches!(reply, Reply::Refused(_)) && !self.insists;
+        let is_final = matches!(reply, Reply::Refused(_)) && !self.retries_refusals;
         self.phase = match (self.method, reply) {
             (Method::Surge, Reply::Done) => Phase::Leaving,
             (Method::Surge, _) if is_final => Phase::Undoing(MoveResult::Refused),

@@ -28,7 +28,7 @@ impl DrainOptions {
         MoveSettings {
             surge: Surge::Preferred,
             steer: false,
-            insist: true,
+            is_drain: true,
             timeout: self.move_timeout,
             ..MoveSettings::default()
         }

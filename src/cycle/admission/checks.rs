@@ -1,6 +1,8 @@
 //! Everything that can keep a pod before the prediction is asked, as one ordered list.
 //!
 //! To add a check, write a function here, give it a [`KeepReason`], and put it in [`CHECKS`].
+//! If it reads an annotation, list that in [`annotation::ON_PODS`]. A reason that a policy may
+//! switch off by name is a protection, and goes in `protections.rs`.
 
 use super::{Candidate, EvictionCounts, budgets, check_surge, quota};
 use crate::{
@@ -31,7 +33,8 @@ pub(in crate::cycle) enum Question {
     MayEverGo,
     /// It may wait for its turn, so those checks are left for then.
     MayQueue,
-    /// The same, but other moves count on it. It must not be held up before any has started.
+    /// It may wait for other moves of this cycle, but not for a budget that is spent already: the
+    /// other pods of its node would move, and the node would still not be empty.
     MayJoinBatch,
 }
 
@@ -114,7 +117,7 @@ pub(in crate::cycle) fn admit(
     Ok(())
 }
 
-fn node_in_scope(candidate: &Candidate<'_, '_>) -> Verdict {
+pub(in crate::cycle) fn node_in_scope(candidate: &Candidate<'_, '_>) -> Verdict {
     if candidate.state.is_evicted(candidate.pod) {
         return Err(KeepReason::Protected(Protection::Terminating));
     }
@@ -151,7 +154,7 @@ pub(in crate::cycle) fn check_protections(candidate: &Candidate<'_, '_>) -> Verd
 fn job_survives(candidate: &Candidate<'_, '_>) -> Verdict {
     let pod = candidate.pod;
     // A drain gets this far only with --force, which asks for running Jobs to go.
-    let is_forced = candidate.moves.is_some_and(|moves| moves.insist);
+    let is_forced = candidate.moves.is_some_and(|moves| moves.is_drain);
     if candidate.is_predicted_move()
         && !is_forced
         && let Some(job) = candidate.context.snapshot.job_of(&pod)

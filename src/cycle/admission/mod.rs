@@ -10,7 +10,7 @@ mod surge;
 
 pub(super) use budgets::{budget_charged_for, causes_downtime};
 pub(super) use candidate::Candidate;
-pub(super) use checks::{Holds, Question, Refusal, admit, check_protections};
+pub(super) use checks::{Holds, Question, Refusal, admit, check_protections, node_in_scope};
 pub(super) use counts::{Charge, EvictionCounts};
 pub(super) use protections::{Action, Facts};
 pub(crate) use protections::{Protections, Threshold};

@@ -338,6 +338,7 @@ impl<'a> ClusterState<'a> {
         &self.nodes[NodeFlag::Present as usize]
     }
 
+    /// The nodes that are being emptied. No move may end on one.
     pub fn closed_nodes(&self) -> &NodeSet {
         &self.nodes[NodeFlag::Closed as usize]
     }
