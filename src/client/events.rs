@@ -1,14 +1,23 @@
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::join_all;
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
     jiff::Timestamp,
 };
-use serde_json::json;
-use tokio::{sync::mpsc, task::JoinHandle};
+use tokio::{
+    sync::{Notify, mpsc},
+    task::JoinHandle,
+    time::timeout,
+};
 
 use super::{Client, Request, escape, hostname};
+
+/// How many events are written at once. Each takes a connection.
+const LARGEST_BATCH: usize = 8;
+/// The longest pause after a batch, for the next to fill. Waking for each event by itself costs more CPU.
+const GATHERING_TIME: Duration = Duration::from_millis(100);
 
 /// An `events.k8s.io/v1` Event about a pod. Text that is too long for the API server is cut.
 #[derive(Clone, Debug)]
@@ -68,7 +77,7 @@ impl Event {
         copy.note(&format!("{}: {}", self.pod, self.note))
     }
 
-    fn request(&self, controller: &str, instance: &str) -> Request {
+    fn request(&self, controller: &str, instance: &str) -> serde_json::Result<Request> {
         // A name holds 253 bytes, of which the suffix takes 17.
         let name = format!(
             "{}.{:016x}",
@@ -107,7 +116,8 @@ impl Event {
             "/apis/events.k8s.io/v1/namespaces/{}/events",
             escape(&self.namespace)
         );
-        Request::create(&path, json!(event)).deadline(Duration::from_secs(10))
+        let body = serde_json::to_string(&event)?;
+        Ok(Request::create(&path, body).deadline(Duration::from_secs(10)))
     }
 }
 
@@ -115,9 +125,11 @@ fn cut(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
-/// Writes events in the background, one at a time. Publishing never waits.
+/// Writes events in the background, a few at a time. Publishing never waits.
 pub struct EventQueue {
     sender: mpsc::Sender<Queued>,
+    /// Ends the writer's pause.
+    hurry: Arc<Notify>,
     dropped: Arc<dyn Fn() + Send + Sync>,
     writer: JoinHandle<()>,
 }
@@ -151,10 +163,18 @@ impl EventQueue {
         dropped: impl Fn() + Send + Sync + 'static,
     ) -> Self {
         let (sender, receiver) = mpsc::channel(capacity.clamp(1, 1 << 24));
+        let hurry = Arc::new(Notify::new());
+        let writer = Writer {
+            client,
+            controller: controller.into(),
+            instance: hostname(),
+            hurry: Arc::clone(&hurry),
+        };
         Self {
             sender,
+            hurry,
             dropped: Arc::new(dropped),
-            writer: tokio::spawn(write(client, controller.into(), receiver)),
+            writer: tokio::spawn(writer.run(receiver)),
         }
     }
 
@@ -164,14 +184,22 @@ impl EventQueue {
             event,
             dropped: Some(Arc::clone(&self.dropped)),
         })));
+        let room = self.sender.capacity();
+        let waiting = self.sender.max_capacity() - room;
+        if waiting >= LARGEST_BATCH || room == 0 {
+            self.hurry.notify_one();
+        }
     }
 
     /// Waits until all that was published has been tried. False if that takes longer than `patience`.
     pub async fn flush(&self, patience: Duration) -> bool {
         let (done, flushed) = tokio::sync::oneshot::channel();
-        let flush =
-            async { self.sender.send(Queued::Flush(done)).await.is_ok() && flushed.await.is_ok() };
-        tokio::time::timeout(patience, flush).await.unwrap_or(false)
+        let flush = async {
+            let is_queued = self.sender.send(Queued::Flush(done)).await.is_ok();
+            self.hurry.notify_one();
+            is_queued && flushed.await.is_ok()
+        };
+        timeout(patience, flush).await.unwrap_or(false)
     }
 }
 
@@ -181,34 +209,55 @@ impl Drop for EventQueue {
     }
 }
 
-async fn write(client: Client, controller: String, mut queue: mpsc::Receiver<Queued>) {
-    let instance = hostname();
-    let mut failing = false;
-    while let Some(queued) = queue.recv().await {
-        let mut pending = match queued {
-            Queued::Event(pending) => pending,
-            Queued::Flush(done) => {
+struct Writer {
+    client: Client,
+    controller: String,
+    instance: String,
+    hurry: Arc<Notify>,
+}
+
+impl Writer {
+    async fn run(self, mut queue: mpsc::Receiver<Queued>) {
+        let mut failing = false;
+        let mut batch = Vec::new();
+        while queue.recv_many(&mut batch, LARGEST_BATCH).await > 0 {
+            let mut writes = Vec::new();
+            let mut flushes = Vec::new();
+            for queued in batch.drain(..) {
+                match queued {
+                    Queued::Event(pending) => writes.push(self.create(pending)),
+                    Queued::Flush(done) => flushes.push(done),
+                }
+            }
+            for result in join_all(writes).await {
+                if let Err(error) = &result
+                    && !failing
+                {
+                    tracing::warn!(
+                        error,
+                        "Cannot create events; they are dropped until it works again"
+                    );
+                }
+                failing = result.is_err();
+            }
+            for done in flushes {
                 let _ = done.send(());
-                continue;
             }
-        };
-        let error = match client
-            .send(pending.event.request(&controller, &instance))
-            .await
-        {
-            Ok(reply) => (!reply.is_success()).then(|| reply.message()),
-            Err(error) => Some(error.to_string()),
-        };
-        match &error {
-            None => pending.dropped = None,
-            Some(error) if !failing => {
-                tracing::warn!(
-                    error,
-                    "Cannot create events; they are dropped until it works again"
-                )
+            if queue.len() < LARGEST_BATCH {
+                let _ = timeout(GATHERING_TIME, self.hurry.notified()).await;
             }
-            Some(_) => {}
         }
-        failing = error.is_some();
+    }
+
+    async fn create(&self, mut pending: Box<Pending>) -> Result<(), String> {
+        let request = pending.event.request(&self.controller, &self.instance);
+        let request = request.map_err(|error| error.to_string())?;
+        let reply = self.client.send(request).await;
+        let reply = reply.map_err(|error| error.to_string())?;
+        if !reply.is_success() {
+            return Err(reply.message());
+        }
+        pending.dropped = None;
+        Ok(())
     }
 }
