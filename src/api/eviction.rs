@@ -30,23 +30,18 @@ pub(crate) struct Eviction<'a> {
 
 impl Eviction<'_> {
     /// Sends the request once, and at once: the caller has waited for [`Client::take_turn`].
-    pub async fn send(&self, client: &Client, guard: &Guard) -> EvictionResult {
-        match guard
-            .bound(STOP_GRACE, client.send_now(self.request()))
-            .await
-        {
-            Ok(Ok(reply)) => {
-                // Otherwise the next pod's request would follow at once.
-                if let Some(pause) = throttled_for(&reply) {
-                    let pause = tokio::time::sleep(pause.min(LONGEST_PAUSE));
-                    let _ = guard.bound(Duration::ZERO, pause).await;
-                }
-                interpret(&reply, self.may_migrate)
-            }
-            Ok(Err(error)) => EvictionResult::Unknown(error.to_string()),
-            Err(StopReason::Timeout) => EvictionResult::Unknown("the cycle ran out of time".into()),
-            Err(_) => EvictionResult::Unknown("the program is stopping".into()),
-        }
+    /// The future borrows nothing, so that it can be spawned.
+    pub fn send(
+        &self,
+        client: &Client,
+        guard: &Guard,
+    ) -> impl Future<Output = EvictionResult> + use<> {
+        call(
+            client.clone(),
+            guard.clone(),
+            self.request(),
+            self.may_migrate,
+        )
     }
 
     fn request(&self) -> Request {
@@ -69,6 +64,22 @@ impl Eviction<'_> {
             escape(pod.name())
         );
         Request::create(&path, body)
+    }
+}
+
+async fn call(client: Client, guard: Guard, request: Request, may_migrate: bool) -> EvictionResult {
+    match guard.bound(STOP_GRACE, client.send_now(request)).await {
+        Ok(Ok(reply)) => {
+            // Otherwise the next pod's request would follow at once.
+            if let Some(pause) = throttled_for(&reply) {
+                let pause = tokio::time::sleep(pause.min(LONGEST_PAUSE));
+                let _ = guard.bound(Duration::ZERO, pause).await;
+            }
+            interpret(&reply, may_migrate)
+        }
+        Ok(Err(error)) => EvictionResult::Unknown(error.to_string()),
+        Err(StopReason::Timeout) => EvictionResult::Unknown("the cycle ran out of time".into()),
+        Err(_) => EvictionResult::Unknown("the program is stopping".into()),
     }
 }
 

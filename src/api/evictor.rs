@@ -114,7 +114,11 @@ impl<'a> LiveEvictor<'a> {
             ..
         } = &self.link;
         self.link.cache.changes().expect_eviction(&request.pod);
-        let result = runtime.block_on(eviction.send(client, guard));
+        // Polled from this thread, each step of the call would cross to the runtime's and back.
+        let call = runtime.spawn(eviction.send(client, guard));
+        let result = runtime
+            .block_on(call)
+            .unwrap_or_else(|error| EvictionResult::Unknown(error.to_string()));
         if result != EvictionResult::Evicted {
             self.link.cache.changes().doubt_eviction(&request.pod);
         }
@@ -220,6 +224,7 @@ impl Evictor for LiveEvictor<'_> {
             self.link.queue.enqueue(batch);
             // The cycle counts these pods as gone, but they may wait or be cancelled.
             self.link.cache.changes().record_any();
+            self.no_refresh_before = Instant::now();
         }
     }
 
