@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::{demo, flags::Connection, output, snapshot_files};
@@ -60,7 +60,10 @@ pub(super) fn read_files(is_demo: bool, paths: &[PathBuf], needs: &Needs) -> Res
     for path in paths {
         snapshot_files::read(path, &mut contents)?;
     }
-    contents.check()?;
+    contents.check().with_context(|| {
+        let names: Vec<_> = paths.iter().map(|path| file_name(path)).collect();
+        format!("cannot use {}", output::first_few(&names))
+    })?;
     warn_of_absent_kinds(needs, &contents.store);
     Ok(contents)
 }

@@ -84,7 +84,7 @@ impl<'t> Target<'t> {
 }
 
 /// Takes `deploy`, `deployment`, `Deployments` and `deployment.apps`, as kubectl does.
-fn builtin_kind(word: &str) -> Option<&'static str> {
+pub(super) fn builtin_kind(word: &str) -> Option<&'static str> {
     let word = word.to_ascii_lowercase();
     let word = word.trim_end_matches(".apps").trim_end_matches(".batch");
     let singular = word.strip_suffix('s').unwrap_or(word);

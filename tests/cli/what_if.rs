@@ -154,3 +154,17 @@ fn plan_and_simulate_round_a_share_alike() {
         assert!(table.contains(" 63%") && !table.contains("62%"), "{table}");
     }
 }
+
+#[test]
+fn a_workload_to_scale_goes_by_any_name_of_its_kind() {
+    let scale = |workload: &str| reseat(&format!("simulate --demo --scale {workload}=5"));
+    let expected = scale("shop/web").stdout;
+    assert!(expected.starts_with("With "), "{expected}");
+    for workload in ["shop/deploy/web", "shop/deployments/web"] {
+        assert_eq!(scale(workload).stdout, expected, "{workload}");
+    }
+    assert_eq!(
+        scale("shop/sts/web").stderr,
+        "error: --scale: shop/web is a Deployment, not a StatefulSet\n"
+    );
+}

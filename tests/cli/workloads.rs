@@ -93,3 +93,21 @@ fn a_name_that_matches_nothing_gets_a_hint() {
         assert!(refusal.ends_with(end), "{arguments}: {refusal}");
     }
 }
+
+#[test]
+fn a_name_of_another_kind_gets_a_hint() {
+    for name in ["shop/sts/web", "shop/web"] {
+        let error = reseat(&format!("explain --demo {name}")).stderr;
+        let hint = "; did you mean shop/Deployment/web?\n";
+        assert!(error.ends_with(hint), "{name}: {error}");
+    }
+}
+
+#[test]
+fn a_plan_for_a_mistyped_namespace_gets_a_warning() {
+    assert_eq!(
+        reseat("plan --demo -n shopp").stderr,
+        "warning: the namespace \"shopp\" has no pods; did you mean shop?\n"
+    );
+    assert_eq!(reseat("plan --demo -n shop").stderr, "");
+}

@@ -21,6 +21,7 @@ pub(super) fn find_model<'a>(snapshot: &'a Snapshot, scaling: &Scaling) -> Resul
     } = scaling;
     let mut newest_by_kind = BTreeMap::<&str, PodRef<'a>>::new();
     let mut other_names = Vec::new();
+    let mut other_kind = None;
     for pod in snapshot.pods() {
         if pod.namespace() != namespace || !pod.is_live() {
             continue;
@@ -34,6 +35,8 @@ pub(super) fn find_model<'a>(snapshot: &'a Snapshot, scaling: &Scaling) -> Resul
             if (!pod.is_released(), pod.created) > (!newest.is_released(), newest.created) {
                 *newest = pod;
             }
+        } else {
+            other_kind = Some(kind);
         }
     }
     match Vec::from_iter(newest_by_kind)[..] {
@@ -43,6 +46,9 @@ pub(super) fn find_model<'a>(snapshot: &'a Snapshot, scaling: &Scaling) -> Resul
             "{namespace}/{name} is both a {first} and a {second}; write {namespace}/{first}/{name}"
         ),
         [] => {
+            if let (Some(found), Some(wanted)) = (other_kind, &scaling.kind) {
+                bail!("{namespace}/{name} is a {found}, not a {wanted}");
+            }
             other_names.dedup();
             let hint = did_you_mean(name, other_names);
             bail!("no workload named {namespace}/{name} has a pod to copy{hint}")

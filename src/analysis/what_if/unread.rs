@@ -33,6 +33,7 @@ pub(crate) fn unread_warnings(store: &Store) -> Vec<String> {
 fn cost_without(kind: Kind, store: &Store) -> Option<&'static str> {
     let mut pods = store.pods();
     match kind {
+        Kind::Pod => Some("every node looks empty"),
         Kind::PodDisruptionBudget => Some("a budget that blocks a drain or a move is not seen"),
         Kind::Namespace => Some("namespaces' labels and opt-outs are not seen"),
         Kind::PersistentVolumeClaim | Kind::PersistentVolume
@@ -83,5 +84,13 @@ mod tests {
              so replicas are counted from their pods, and a changed template is not seen",
         ];
         assert_eq!(unread_warnings(&store), expected);
+    }
+
+    #[test]
+    fn a_snapshot_of_nodes_alone_is_not_all_clear() {
+        let mut store = contents(&[node("a")]).store;
+        store.tables.remove(&Kind::Pod);
+        let expected = "the snapshot has no pods, so every node looks empty";
+        assert!(unread_warnings(&store).contains(&expected.into()));
     }
 }

@@ -102,6 +102,8 @@ fn not_found(target: &Target<'_>, snapshot: &Snapshot, has_history: bool) -> any
     let namespace = target.namespace.unwrap_or(DEFAULT_NAMESPACE);
     // The namespace and name of everything of that kind.
     let mut known = Vec::new();
+    // The kind of a workload of that very name.
+    let mut other_kind = None;
     for pod in snapshot.pods() {
         if target.is_pod() {
             known.push((pod.get().namespace(), pod.get().name()));
@@ -109,6 +111,8 @@ fn not_found(target: &Target<'_>, snapshot: &Snapshot, has_history: bool) -> any
         for workload in Workload::all_of(pod) {
             if workload.kind == kind {
                 known.push((pod.get().namespace(), workload.name));
+            } else if workload.name == name && pod.namespace() == namespace {
+                other_kind = Some(workload.kind);
             }
         }
     }
@@ -116,6 +120,9 @@ fn not_found(target: &Target<'_>, snapshot: &Snapshot, has_history: bool) -> any
     let mut hint = did_you_mean(name, neighbours.map(|(_, name)| *name));
     if let Some((elsewhere, _)) = known.iter().find(|(_, found)| *found == name) {
         hint = format!("; did you mean -n {elsewhere}?");
+    }
+    if let Some(kind) = other_kind {
+        hint = format!("; did you mean {namespace}/{kind}/{name}?");
     }
     let what = if target.is_pod() {
         format!("pod {name:?}")

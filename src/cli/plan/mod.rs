@@ -5,7 +5,7 @@ mod html;
 pub(super) mod summary;
 mod table;
 
-use std::{process::ExitCode, time::Duration};
+use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
@@ -13,8 +13,10 @@ use clap::{Args, ValueEnum};
 use super::{inputs::InputFlags, output, progress::while_deciding};
 use crate::{
     analysis::{Layout, play},
+    cluster::Store,
     cycle::Needs,
     strategy::Registry,
+    text::did_you_mean,
 };
 
 const EXAMPLES: &str = "\
@@ -64,6 +66,9 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
             flags.cycles == 1 || !measures,
             "--cycles cannot play measured usage forward"
         );
+        if let Some(namespace) = &flags.namespace {
+            warn_if_empty(namespace, &inputs.store);
+        }
         if flags.output == Format::Html {
             let cluster = flags.inputs.cluster_name();
             let policy = flags.inputs.policy_name();
@@ -104,4 +109,17 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     } else {
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// With a mistyped namespace, the plan would read as "nothing to do".
+fn warn_if_empty(namespace: &str, store: &Store) {
+    if store.pods().any(|pod| pod.namespace() == namespace) {
+        return;
+    }
+    let namespaces: BTreeSet<_> = store.pods().map(|pod| pod.namespace()).collect();
+    let hint = did_you_mean(namespace, namespaces);
+    output::complain(
+        "warning",
+        format_args!("the namespace {namespace:?} has no pods{hint}"),
+    );
 }

@@ -15,6 +15,7 @@ use super::{
     page::{OutputFlags, Title},
     policy_tools,
     progress::while_deciding,
+    target::builtin_kind,
 };
 use crate::{
     analysis::{
@@ -52,7 +53,7 @@ pub(super) struct Flags {
     #[arg(long, value_name = "NODE=COUNT")]
     add: Vec<Addition>,
     /// This workload gets so many replicas
-    #[arg(long, value_name = "NAMESPACE/NAME=REPLICAS")]
+    #[arg(long, value_name = "NAMESPACE/NAME=REPLICAS", value_parser = scaling)]
     scale: Vec<Scaling>,
     #[command(flatten)]
     policy: PolicyChoice,
@@ -60,6 +61,15 @@ pub(super) struct Flags {
     output: OutputFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
+}
+
+/// Takes a kind by any of kubectl's names for it, as `explain` does.
+fn scaling(text: &str) -> Result<Scaling, String> {
+    let mut scaling: Scaling = text.parse()?;
+    if let Some(kind) = scaling.kind.as_deref().and_then(builtin_kind) {
+        scaling.kind = Some(kind.into());
+    }
+    Ok(scaling)
 }
 
 pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {

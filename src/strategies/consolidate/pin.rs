@@ -88,7 +88,9 @@ impl fmt::Display for Pin<'_> {
             Self::JustFilled => f.write_str(
                 "it is nearly full, and may hold pods that have just been moved (see keepEmptyFor)",
             ),
-            Self::NoRoomFor(pod) => write!(f, "{pod} fits on none of the other nodes that stay"),
+            Self::NoRoomFor(pod) => {
+                write!(f, "{pod} fits on none of the other nodes that stay in use")
+            }
             Self::Needed => f.write_str("the other nodes that stay have no room for its pods"),
             Self::Later => {
                 f.write_str("a later cycle can empty it (see maxNodes and the limits on evictions)")

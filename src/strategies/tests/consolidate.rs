@@ -130,7 +130,7 @@ fn a_node_that_fits_nowhere_hides_no_later_one() {
     let pinned = &report.consolidation.pinned[0];
     assert_eq!(
         pinned.message,
-        "shop/a1 fits on none of the other nodes that stay"
+        "shop/a1 fits on none of the other nodes that stay in use"
     );
 }
 
