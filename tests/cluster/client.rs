@@ -1,12 +1,14 @@
 //! The library's client, on a real API server.
 
 use std::collections::BTreeSet;
+use std::sync::mpsc;
+use std::time::Duration;
 
-use reseat::client::{Client, FieldOwner, Request};
+use reseat::client::{Client, Event, EventQueue, FieldOwner, Request};
 use serde_json::json;
 
 use crate::lab::api::{array, text};
-use crate::scene::{NOBODY, Scene};
+use crate::scene::{NOBODY, Scene, numbered};
 
 #[tokio::test]
 async fn the_clients_owner_is_on_every_write_unless_the_call_names_another() {
@@ -52,4 +54,29 @@ async fn the_clients_owner_is_on_every_write_unless_the_call_names_another() {
         ];
         assert_eq!(entries.collect::<BTreeSet<_>>(), expected.into());
     }
+}
+
+#[tokio::test]
+async fn a_flush_covers_every_batch_and_one_bad_event_costs_no_other() {
+    let scene = Scene::with(NOBODY);
+    let client = Client::connect(Some(&scene.plane.kubeconfig()), None)
+        .await
+        .unwrap();
+    let (report_drop, drops) = mpsc::channel();
+    let queue = EventQueue::start(client, "example.com/test", 32, move || {
+        report_drop.send(()).unwrap();
+    });
+
+    // The API server refuses an Event with no reason.
+    queue.publish(Event::new("shop", "refused", "uid", "Tested", ""));
+    let pods = numbered(20);
+    for pod in &pods {
+        queue.publish(Event::new("shop", pod, "uid", "Tested", "Because"));
+    }
+    assert!(queue.flush(Duration::from_secs(60)).await);
+
+    let events = scene.events();
+    let written = events.iter().map(|event| text(event, "/regarding/name"));
+    assert_eq!(Vec::from_iter(written), pods);
+    assert_eq!(drops.try_iter().count(), 1);
 }
