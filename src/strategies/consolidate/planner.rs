@@ -5,9 +5,10 @@ use super::{
     choice::{Choice, Problem},
     pin::Pin,
     selection::select,
-    survey::Survey,
+    survey::{Survey, free_room},
 };
 use crate::{
+    cluster::Resources,
     cycle::{GroupMove, MoveGroup, Obstacle, Trial},
     strategies::packing::{Fit, Packer, Rehearsal, Step, reach_of, sort_hardest_first},
     strategy::prelude::*,
@@ -116,8 +117,9 @@ impl<'p, 'a> Planner<'p, 'a> {
             match self.rehearse(cycle, &wave) {
                 Ok(steps) => {
                     // The scheduler knows no targets, so each move must see where the last ended.
-                    let is_ordered =
-                        !self.packer.targets.is_empty() || order_matters(cycle, &wave, &steps);
+                    let is_ordered = !self.packer.targets.is_empty()
+                        || self.gaps_could_strand_a_pod(cycle, &wave)
+                        || order_matters(cycle, &wave, &steps);
                     if self.commit(cycle, &wave, steps.into_iter(), is_ordered) {
                         return wave.sources;
                     }
@@ -185,6 +187,37 @@ impl<'p, 'a> Planner<'p, 'a> {
             may_steer: cycle.steers(),
         };
         rehearsal.run(&mut wave.trial(cycle))
+    }
+
+    /// Pods of mixed sizes, in some order, can leave each node a gap that is just too small for the
+    /// largest. With 250m left on each of four nodes, a last pod of 500m would stay where it is.
+    fn gaps_could_strand_a_pod(&self, cycle: &Cycle<'a>, wave: &Wave<'a>) -> bool {
+        let state = cycle.state();
+        let mut requests = Vec::new();
+        let mut demand = Resources::default();
+        let mut largest = Resources::default();
+        for &pod in &wave.pods {
+            if pod.gets_scheduled_replacement() {
+                let asked = state.index.replacement(pod).asked.requests.clone();
+                demand.add(&asked);
+                largest.raise_to(&asked);
+                requests.push(asked);
+            }
+        }
+        let mut sure_room = Resources::default();
+        for node in self.problem().receivers(&self.choices) {
+            let mut room = free_room(state, node, self.packer.targets);
+            room.subtract(&largest);
+            room.clamp_at_zero();
+            sure_room.add(&room);
+        }
+        // The last pod itself needs no more than one of the gaps.
+        sure_room.add(&largest);
+        demand.names().any(|name| {
+            let mut sizes = requests.iter().map(|asked| asked.get(name));
+            let is_mixed = sizes.any(|size| 0 < size && size < largest.get(name));
+            is_mixed && sure_room.get(name) < demand.get(name)
+        })
     }
 
     /// Chooses another set, since the scheduler would not place these pods.
@@ -308,7 +341,7 @@ impl<'a> Wave<'a> {
     }
 }
 
-/// If the moves work in the worst order too, one that a budget holds back need not hold up the rest.
+/// If the moves work easiest first too, one that a budget holds back need not hold up the rest.
 fn order_matters<'a>(cycle: &mut Cycle<'a>, wave: &Wave<'a>, steps: &[Step<'a>]) -> bool {
     if steps.iter().any(|step| step.pinned_to.is_some()) {
         return true;

@@ -244,6 +244,23 @@ fn moves_are_ordered_if_a_small_pod_could_take_a_large_ones_room() {
     assert!(bench.batches[0].is_ordered);
 }
 
+/// Largest first and smallest first both work. If the 150m pods came between those of 500m, each
+/// node could end with 250m free, and the last 500m pod with no place.
+#[test]
+fn moves_are_ordered_if_a_mixed_order_could_leave_only_gaps() {
+    let mut items = cluster![nodes("a b c d e f g h")];
+    for source in ["a", "b", "c", "d"] {
+        items.extend(load(source, &[600, 600, 500, 500, 150, 150]));
+    }
+    for receiver in ["e", "f", "g", "h"] {
+        items.extend(cluster![ballast(receiver, 1250)]);
+    }
+    let mut bench = steering(json!({}));
+    let report = bench.run(&items);
+    assert_eq!(report.consolidation.emptied, ["a", "b", "c", "d"]);
+    assert!(bench.batches[0].is_ordered);
+}
+
 #[test]
 fn it_waits_for_a_pending_pod_that_could_use_the_room() {
     let running = cluster![nodes("a b"), load("a", &[1000]), load("b", &[500, 500])];
