@@ -77,8 +77,14 @@ pub(crate) struct StateStore {
     base: Ledger,
     /// Why what is stored cannot be used. It is then left as it is.
     pub problem: Option<String>,
-    /// As it was last read, or why it cannot be used. It is then begun afresh.
-    pub history: Result<History, String>,
+    /// As it was last read.
+    pub history: Result<History, UnreadableHistory>,
+}
+
+/// It is written back as it is, so that a rollback does not erase a newer release's records.
+pub(crate) struct UnreadableHistory {
+    pub problem: String,
+    text: String,
 }
 
 impl StateStore {
@@ -109,7 +115,10 @@ impl StateStore {
         let map: Value = reply.json()?;
         self.problem = None;
         self.history = match map["data"][HISTORY_KEY].as_str() {
-            Some(text) => History::parse(text),
+            Some(text) => History::parse(text).map_err(|problem| UnreadableHistory {
+                problem,
+                text: text.into(),
+            }),
             None => Ok(History::default()),
         };
         // The chart creates the ConfigMap empty. That must not erase the entries that we hold.
@@ -155,9 +164,8 @@ impl StateStore {
             let text = state.text()?;
             map["metadata"]["resourceVersion"] = version.into();
             map["data"] = json!({KEY: text});
-            let history = self.history_with(unsaved);
-            if !history.records().is_empty() {
-                map["data"][HISTORY_KEY] = history.text()?.into();
+            if let Some(history) = self.history_text(unsaved)? {
+                map["data"][HISTORY_KEY] = history.into();
             }
             let apply = Request::apply(&self.path(), map).query("force", "true");
             let reply = self.send(apply, "patch").await?;
@@ -170,23 +178,28 @@ impl StateStore {
         bail!("another writer keeps getting there first")
     }
 
-    fn history_with(&self, unsaved: &History) -> History {
-        if let Err(error) = &self.history
-            && !unsaved.records().is_empty()
-        {
-            let configmap = self.name();
-            let error = error.as_str();
-            tracing::warn!(
-                configmap,
-                error,
-                "Cannot use the stored history; starting afresh"
-            );
-        }
-        let mut history = self.history.clone().unwrap_or_default();
+    /// `None` if there is no record to store.
+    fn history_text(&self, unsaved: &History) -> serde_json::Result<Option<String>> {
+        let mut history = match &self.history {
+            Ok(history) => history.clone(),
+            Err(unreadable) => {
+                if !unsaved.records().is_empty() {
+                    tracing::warn!(
+                        configmap = self.name(),
+                        error = unreadable.problem.as_str(),
+                        "Cannot add to the stored history; remove the key {HISTORY_KEY} to start afresh"
+                    );
+                }
+                return Ok(Some(unreadable.text.clone()));
+            }
+        };
         for record in unsaved.records() {
             history.add(record.clone());
         }
-        history
+        if history.records().is_empty() {
+            return Ok(None);
+        }
+        history.text().map(Some)
     }
 
     async fn send(&self, request: Request, verb: &'static str) -> Result<Reply> {

@@ -81,7 +81,7 @@ pub(super) fn read(connection: &Connection, configmap: &(String, String)) -> Res
         })?;
         store
             .history
-            .map_err(|problem| anyhow!("cannot use the history in {name}: {problem}"))
+            .map_err(|history| anyhow!("cannot use the history in {name}: {}", history.problem))
     })
 }
 

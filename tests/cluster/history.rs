@@ -170,10 +170,16 @@ fn the_history_grows_beside_a_state_of_the_first_release() {
 }
 
 #[test]
-fn a_damaged_history_costs_no_eviction_and_is_begun_afresh() {
-    let scene = Scene::with(["web"]);
-    create_state(&scene, json!({"history.json": "{"}));
-    let run = scene.reseat().flag(REMEMBER).complete();
-    assert!(run.logged(&["stored history", "damaged"]));
-    assert_eq!(pods_in_history(&scene, ""), ["web"]);
+fn an_unreadable_history_costs_no_eviction_and_is_left_as_it_is() {
+    let newer = r#"{"version":2,"entries":["kept"]}"#;
+    for (stored, problem) in [("{", "damaged"), (newer, "format version 2")] {
+        let scene = Scene::with(["web"]);
+        create_state(&scene, json!({"history.json": stored}));
+        let run = scene.reseat().flag(REMEMBER).complete();
+        assert!(run.logged(&["stored history", problem]));
+        assert_eq!(scene.live(), NOBODY);
+        let map = scene.plane.api.get(STATE);
+        assert_eq!(map["data"]["history.json"], stored);
+        assert!(text(&map, "/data/state.json").contains("lastCycle"));
+    }
 }
