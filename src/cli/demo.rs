@@ -1,11 +1,20 @@
 //! The cluster and the policy of `--demo`: a new node has joined, and an old one is retiring.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
-use crate::{cluster::Kind, wire::file::cover};
+use crate::{
+    cluster::Kind,
+    wire::{file::cover, metrics::API_VERSION},
+};
 
 /// The `pod-template-hash` of every Deployment.
 const HASH: &str = "5d8f7c";
+/// How much of its requests every pod uses.
+const USED_PERCENT: u32 = 90;
+/// What a node uses besides its pods.
+const SYSTEM_MILLICORES: u32 = 50;
 
 /// `moves` cannot work without prediction, and the demo should show what happens without that too.
 pub(super) fn policy(has_prediction: bool) -> String {
@@ -83,6 +92,7 @@ pub(super) fn cluster() -> Value {
         ("shipping", 900, &["node-b"], json!({})),
         ("web", 500, &["node-a", "node-a", "node-b"], json!({})),
     ];
+    let mut used_by_node = BTreeMap::from([("node-new", 0)]);
     for (app, millicores, nodes, spec) in workloads {
         let strategy = if app == "mail" {
             "Recreate"
@@ -90,12 +100,22 @@ pub(super) fn cluster() -> Value {
             "RollingUpdate"
         };
         items.extend(deployment(app, nodes.len(), strategy));
-        items.extend(
-            nodes
-                .iter()
-                .zip(1..)
-                .map(|(node, number)| pod(app, number, node, millicores, spec.clone())),
-        );
+        for (node, number) in nodes.iter().zip(1..) {
+            items.push(pod(app, number, node, millicores, spec.clone()));
+            let used = millicores * USED_PERCENT / 100;
+            items.push(json!({
+                "apiVersion": API_VERSION, "kind": "PodMetrics", "timestamp": taken,
+                "metadata": {"namespace": "shop", "name": format!("{app}-{number}")},
+                "containers": [{"usage": amounts(used)}],
+            }));
+            *used_by_node.entry(node).or_default() += used;
+        }
+    }
+    for (node, used) in used_by_node {
+        items.push(json!({
+            "apiVersion": API_VERSION, "kind": "NodeMetrics", "timestamp": taken,
+            "metadata": {"name": node}, "usage": amounts(SYSTEM_MILLICORES + used),
+        }));
     }
     json!({"apiVersion": "v1", "kind": "List", "items": items})
 }
@@ -130,8 +150,7 @@ fn deployment(app: &str, replicas: usize, strategy: &str) -> [Value; 2] {
 fn pod(app: &str, number: u32, node: &str, millicores: u32, mut spec: Value) -> Value {
     let name = format!("{app}-{number}");
     let since = "2025-12-29T09:00:00Z";
-    let requests =
-        json!({"cpu": format!("{millicores}m"), "memory": format!("{}Mi", 3 * millicores)});
+    let requests = amounts(millicores);
     spec["nodeName"] = node.into();
     spec["containers"] = json!([{"name": app, "image": app, "resources": {"requests": requests}}]);
     let replica_set = format!("{app}-{HASH}");
@@ -143,4 +162,9 @@ fn pod(app: &str, number: u32, node: &str, millicores: u32, mut spec: Value) -> 
         "spec": spec,
         "status": {"phase": "Running", "startTime": since, "conditions": [{"type": "Ready", "status": "True"}]},
     })
+}
+
+/// Memory goes with cpu.
+fn amounts(millicores: u32) -> Value {
+    json!({"cpu": format!("{millicores}m"), "memory": format!("{}Mi", 3 * millicores)})
 }

@@ -495,3 +495,13 @@ fn fix_placement_makes_the_moves_that_check_suggests() {
     let plan = plan(folder("fix-placement"), &cluster, "");
     assert_eq!(moves(&plan), ["mail-1 to b", "web-1 to b"]);
 }
+
+#[test]
+fn every_recipe_can_be_tried_on_the_demo() {
+    for name in RECIPES {
+        let ran = reseat(&format!("plan --demo --recipe {name}"));
+        assert_eq!(ran.status, Some(0), "{name}: {}", ran.stderr);
+    }
+    let plan = reseat("plan --demo --recipe real-load -o json").json();
+    assert_eq!(pods(&plan, "evictions"), ["shipping-1"]);
+}
