@@ -189,7 +189,8 @@ impl Observer for Listener<'_> {
     }
 
     fn rated(&mut self, _: &EnabledStrategy, node: NodeRef<'_>, finding: &dyn Display) {
-        if self.subject.node().is_some_and(|ours| ours.id == node.id) {
+        let example_node = self.subject.example().and_then(PodRef::node);
+        if self.subject.node().or(example_node) == Some(node) {
             self.current.findings.push(finding.to_string());
         }
     }

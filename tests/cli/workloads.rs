@@ -70,6 +70,13 @@ fn a_pod_that_one_strategy_evicts_is_not_said_to_stay() {
 }
 
 #[test]
+fn a_strategy_that_goes_by_nodes_says_how_a_workloads_node_stands() {
+    let text = reseat("explain --demo -n shop deploy/db").ok();
+    let rating = "LowNodeUtilization (profile \"load\")\n  The node of db-1: underused: cpu 25%";
+    assert!(text.contains(rating), "{text}");
+}
+
+#[test]
 fn a_namespace_can_be_called_deploy() {
     for arguments in ["deploy/web", "-n deploy deploy/web", "-n deploy pod/web"] {
         let explained = explain(&format!("{arguments} -o json")).json();
@@ -85,6 +92,7 @@ fn a_name_that_matches_nothing_gets_a_hint() {
         ("shop/quite-gone", "or give --state-configmap"),
         ("-n other shop/web-1", "is not in the namespace other"),
         ("-n other shop/sts/db", "is not in the namespace other"),
+        ("-n shop cronjob/sum", "name one of those, as job/NAME"),
         ("shop/", "KIND/NAME or NAMESPACE/KIND/NAME"),
         ("a/b/c/d", "KIND/NAME or NAMESPACE/KIND/NAME"),
     ];

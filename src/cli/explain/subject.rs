@@ -60,6 +60,13 @@ pub(super) fn find<'a>(
         }
     }
 
+    let cron_job = ["cronjob", "cronjobs", "cronjob.batch", "cj"];
+    if targets
+        .iter()
+        .any(|target| cron_job.contains(&&*target.kind.to_lowercase()))
+    {
+        bail!("a CronJob's pods belong to its Jobs; name one of those, as job/NAME");
+    }
     // `deploy/web` most likely meant a Deployment, and `shop/web` a pod.
     let builtin = targets.iter().filter(|target| target.is_builtin());
     let meant = builtin.min_by_key(|target| target.is_pod());

@@ -67,7 +67,10 @@ fn write_subject(out: &mut dyn Write, explanation: &Explanation) -> io::Result<(
 fn turn_lines(turn: &Turn, is_about_pod: bool, example: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     for finding in &turn.findings {
-        lines.push(format!("Node: {finding}"));
+        match example {
+            Some(pod) => lines.push(format!("The node of {pod}: {finding}")),
+            None => lines.push(format!("Node: {finding}")),
+        }
     }
     if let Some(error) = &turn.error {
         lines.push(format!("Fails: {error}"));
