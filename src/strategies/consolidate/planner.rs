@@ -3,12 +3,12 @@
 use super::{
     args::Consolidate,
     choice::{Choice, Problem},
+    gaps::could_strand_a_pod,
     pin::Pin,
     selection::select,
-    survey::{Survey, free_room},
+    survey::Survey,
 };
 use crate::{
-    cluster::Resources,
     cycle::{GroupMove, MoveGroup, Obstacle, Trial},
     strategies::packing::{Fit, Packer, Rehearsal, Step, reach_of, sort_hardest_first},
     strategy::prelude::*,
@@ -116,10 +116,7 @@ impl<'p, 'a> Planner<'p, 'a> {
             }
             match self.rehearse(cycle, &wave) {
                 Ok(steps) => {
-                    // The scheduler knows no targets, so each move must see where the last ended.
-                    let is_ordered = !self.packer.targets.is_empty()
-                        || self.gaps_could_strand_a_pod(cycle, &wave)
-                        || order_matters(cycle, &wave, &steps);
+                    let is_ordered = self.order_matters(cycle, &wave, &steps);
                     if self.commit(cycle, &wave, steps.into_iter(), is_ordered) {
                         return wave.sources;
                     }
@@ -189,35 +186,19 @@ impl<'p, 'a> Planner<'p, 'a> {
         rehearsal.run(&mut wave.trial(cycle))
     }
 
-    /// Pods of mixed sizes, in some order, can leave each node a gap that is just too small for the
-    /// largest. With 250m left on each of four nodes, a last pod of 500m would stay where it is.
-    fn gaps_could_strand_a_pod(&self, cycle: &Cycle<'a>, wave: &Wave<'a>) -> bool {
-        let state = cycle.state();
-        let mut requests = Vec::new();
-        let mut demand = Resources::default();
-        let mut largest = Resources::default();
-        for &pod in &wave.pods {
-            if pod.gets_scheduled_replacement() {
-                let asked = state.index.replacement(pod).asked.requests.clone();
-                demand.add(&asked);
-                largest.raise_to(&asked);
-                requests.push(asked);
-            }
+    /// If not, a move that a budget holds back need not hold up the rest.
+    fn order_matters(&self, cycle: &mut Cycle<'a>, wave: &Wave<'a>, steps: &[Step<'a>]) -> bool {
+        // The scheduler knows no targets, so each move must see where the last ended.
+        if !self.packer.targets.is_empty() || steps.iter().any(|step| step.pinned_to.is_some()) {
+            return true;
         }
-        let mut sure_room = Resources::default();
-        for node in self.problem().receivers(&self.choices) {
-            let mut room = free_room(state, node, self.packer.targets);
-            room.subtract(&largest);
-            room.clamp_at_zero();
-            sure_room.add(&room);
+        let receivers = self.problem().receivers(&self.choices);
+        if could_strand_a_pod(cycle.state(), &wave.pods, &receivers, self.packer.targets) {
+            return true;
         }
-        // The last pod itself needs no more than one of the gaps.
-        sure_room.add(&largest);
-        demand.names().any(|name| {
-            let mut sizes = requests.iter().map(|asked| asked.get(name));
-            let is_mixed = sizes.any(|size| 0 < size && size < largest.get(name));
-            is_mixed && sure_room.get(name) < demand.get(name)
-        })
+        let easiest_first: Vec<_> = wave.pods.iter().rev().copied().collect();
+        let obstacles = wave.trial(cycle).uncertain_moves(&easiest_first, 1);
+        !obstacles.is_empty()
     }
 
     /// Chooses another set, since the scheduler would not place these pods.
@@ -339,14 +320,4 @@ impl<'a> Wave<'a> {
         }
         trial
     }
-}
-
-/// If the moves work easiest first too, one that a budget holds back need not hold up the rest.
-fn order_matters<'a>(cycle: &mut Cycle<'a>, wave: &Wave<'a>, steps: &[Step<'a>]) -> bool {
-    if steps.iter().any(|step| step.pinned_to.is_some()) {
-        return true;
-    }
-    let easiest_first: Vec<_> = wave.pods.iter().rev().copied().collect();
-    let obstacles = wave.trial(cycle).uncertain_moves(&easiest_first, 1);
-    !obstacles.is_empty()
 }
