@@ -210,7 +210,7 @@ impl<'a> Decider<'a> {
         }
         // The replacement of a crashing pod may never be Ready, and a drain must not wait for it.
         let may_skip_surge =
-            |moves: MoveSettings| moves.is_drain && moves.surge == Surge::Preferred;
+            |moves: MoveSettings| moves.must_leave && moves.surge == Surge::Preferred;
         if !pick.pod.ready && pick.moves.is_some_and(may_skip_surge) {
             return (Method::Evict, None);
         }
@@ -294,7 +294,7 @@ impl<'a> Decider<'a> {
         let workload = self.context.workloads.of(pod);
         // A pod that moves only so that its node can be freed is never left Pending for that.
         let is_optional = self.state().closed_nodes().contains(from)
-            && pick.moves.is_none_or(|moves| !moves.is_drain);
+            && pick.moves.is_none_or(|moves| !moves.must_leave);
         let may_be_stranded = method == Method::Evict
             && !is_optional
             && self.context.policy.evicts_without_room(strategy);

@@ -59,7 +59,7 @@ impl<'a> Dispatcher<'a> {
         if !steered_past.is_empty() {
             return Ruling::Steer(steered_past.iter().map(|node| node.name.clone()).collect());
         }
-        let ends_with_eviction = planned.settings.is_drain
+        let ends_with_eviction = planned.settings.must_leave
             && approval.method == Method::Evict
             && !gets_ready_replacement(&approval.pick.pod);
         let good_destinations = if ends_with_eviction {
@@ -85,8 +85,8 @@ impl<'a> Dispatcher<'a> {
             .same_pod(&planned.pod)
             .ok_or(for_good(KeepReason::Gone))?;
         // The strategy is not asked again, so what it went by must not have changed.
-        let is_same_node =
-            planned.settings.is_drain || pod.node().is_some_and(|node| node.is_like(&planned.from));
+        let is_same_node = planned.settings.must_leave
+            || pod.node().is_some_and(|node| node.is_like(&planned.from));
         if !is_same_node || !pod.has_spec_of(&planned.pod) {
             return Err(for_good(KeepReason::Changed));
         }

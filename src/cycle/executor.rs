@@ -321,7 +321,7 @@ impl<'a> Executor<'a> {
     /// A trial that asks what [`move_group`](Self::move_group) will.
     pub fn trial(&mut self) -> Trial<'_, 'a> {
         let question = match self.profile().moves {
-            Some(moves) if moves.is_drain => Question::MayQueue,
+            Some(moves) if moves.must_leave => Question::MayQueue,
             Some(_) => Question::MayJoinBatch,
             None => Question::MayEverGo,
         };

@@ -17,7 +17,7 @@ pub(crate) struct MoveSettings {
     /// - A change of the pod's node, such as the cordon, does not call the move off.
     /// - An unready pod is evicted with no surge, and a Job's pod goes even if its Job then fails.
     /// - `evictWhenNoNodeFits` applies although the node is closed.
-    pub is_drain: bool,
+    pub must_leave: bool,
 }
 
 impl Default for MoveSettings {
@@ -27,7 +27,7 @@ impl Default for MoveSettings {
             steer: false,
             timeout: Duration::from_secs(300),
             max_in_flight: 10,
-            is_drain: false,
+            must_leave: false,
         }
     }
 }

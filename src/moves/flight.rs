@@ -105,7 +105,7 @@ impl Flight {
             good_destinations: start.good_destinations,
             downtime: start.downtime,
             grace_period,
-            retries_refusals: planned.settings.is_drain,
+            retries_refusals: planned.settings.must_leave,
             deadline: now.saturating_add(millis(planned.settings.timeout)),
             ..Self::new(MoveInfo::of(planned), manager, now)
         }

@@ -115,7 +115,7 @@ fn policy_that_tries(strategy: Arc<TryCures>) -> Result<CompiledPolicy> {
     // A budget that is spent for now only delays a cure, so those moves may wait for their turn.
     let mut profile = compiled.profiles[0].clone();
     if let Some(moves) = &mut profile.moves {
-        moves.is_drain = true;
+        moves.must_leave = true;
     }
     let first = EnabledStrategy {
         name: "Check",

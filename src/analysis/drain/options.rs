@@ -28,7 +28,7 @@ impl DrainOptions {
         MoveSettings {
             surge: Surge::Preferred,
             steer: false,
-            is_drain: true,
+            must_leave: true,
             timeout: self.move_timeout,
             ..MoveSettings::default()
         }

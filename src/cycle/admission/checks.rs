@@ -154,7 +154,7 @@ pub(in crate::cycle) fn check_protections(candidate: &Candidate<'_, '_>) -> Verd
 fn job_survives(candidate: &Candidate<'_, '_>) -> Verdict {
     let pod = candidate.pod;
     // A drain gets this far only with --force, which asks for running Jobs to go.
-    let is_forced = candidate.moves.is_some_and(|moves| moves.is_drain);
+    let is_forced = candidate.moves.is_some_and(|moves| moves.must_leave);
     if candidate.is_predicted_move()
         && !is_forced
         && let Some(job) = candidate.context.snapshot.job_of(&pod)
