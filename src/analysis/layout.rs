@@ -44,6 +44,8 @@ pub(crate) struct NodeLayout<'a> {
     pub staying: Vec<PodRef<'a>>,
     pub leaving: Vec<Journey<'a>>,
     pub arriving: Vec<Journey<'a>>,
+    /// The pods of workloads that `check` warns of, each with the rule. They are in no other list.
+    pub warned: Vec<(PodRef<'a>, &'static str)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,11 +107,17 @@ impl<'a> NodeLayout<'a> {
             staying: Vec::new(),
             leaving: Vec::new(),
             arriving: Vec::new(),
+            warned: Vec::new(),
         }
     }
 
     pub fn changes(&self) -> usize {
         self.leaving.len() + self.arriving.len()
+    }
+
+    /// How many of its pods are drawn with a mark.
+    pub fn marks(&self) -> usize {
+        self.changes() + self.warned.len()
     }
 
     /// The plan leaves it with only DaemonSet and static pods, and it had others.

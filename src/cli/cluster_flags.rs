@@ -6,10 +6,7 @@ use anyhow::Result;
 use chrono::Utc;
 use clap::Args;
 
-use super::{
-    block_on, cluster_source::ClusterSource, flags::read_scheduler, inputs::warn_of_odd_pods,
-    output,
-};
+use super::{block_on, cluster_source::ClusterSource, flags::read_scheduler, output};
 use crate::{
     api::Cache,
     cluster::{Millis, Store},
@@ -36,6 +33,7 @@ pub(super) struct Cluster {
 }
 
 impl ClusterFlags {
+    /// It says nothing of kinds that are forbidden or absent: the command's report does.
     pub fn read(&self, needs: Needs) -> Result<Cluster> {
         let scheduler = read_scheduler(self.scheduler_config.as_deref(), output::diagnose)?;
         let (store, taken) = if self.source.is_live() {
@@ -44,7 +42,6 @@ impl ClusterFlags {
             let contents = self.source.read_files(&needs)?;
             (contents.store, contents.taken)
         };
-        warn_of_odd_pods(&store);
         Ok(Cluster {
             store,
             scheduler,
@@ -57,14 +54,6 @@ impl ClusterFlags {
         let client = self.source.connection.connect().await?;
         let cache = Cache::start(&client, needs, false, drop);
         cache.synced(false).await?;
-        let missing: Vec<_> = cache.missing().iter().map(|kind| kind.resource()).collect();
-        if !missing.is_empty() {
-            let missing = missing.join(", ");
-            output::complain(
-                "warning",
-                format_args!("not permitted to list {missing}, so the answer leaves them out"),
-            );
-        }
         let store = std::mem::take(&mut *cache.store());
         Ok(store)
     }

@@ -40,8 +40,7 @@ impl ClusterSource {
             return "built-in demo".into();
         }
         if !self.snapshot.is_empty() {
-            let names: Vec<_> = self.snapshot.iter().map(|path| file_name(path)).collect();
-            return output::first_few(&names);
+            return file_names(&self.snapshot);
         }
         let context = self.connection.context.clone();
         match context.or_else(|| current_context_name(self.connection.file())) {
@@ -60,12 +59,15 @@ pub(super) fn read_files(is_demo: bool, paths: &[PathBuf], needs: &Needs) -> Res
     for path in paths {
         snapshot_files::read(path, &mut contents)?;
     }
-    contents.check().with_context(|| {
-        let names: Vec<_> = paths.iter().map(|path| file_name(path)).collect();
-        format!("cannot use {}", output::first_few(&names))
-    })?;
-    warn_of_absent_kinds(needs, &contents.store);
+    contents
+        .check()
+        .with_context(|| format!("cannot use {}", file_names(paths)))?;
     Ok(contents)
+}
+
+fn file_names(paths: &[PathBuf]) -> String {
+    let names: Vec<_> = paths.iter().map(|path| file_name(path)).collect();
+    output::first_few(&names)
 }
 
 pub(super) fn file_name(path: &Path) -> String {
@@ -76,7 +78,7 @@ pub(super) fn file_name(path: &Path) -> String {
     name.to_string_lossy().into()
 }
 
-fn warn_of_absent_kinds(needs: &Needs, store: &Store) {
+pub(super) fn warn_of_absent_kinds(needs: &Needs, store: &Store) {
     let absent = needs
         .kinds()
         .filter(|kind| !store.tables.contains_key(kind) && matters(*kind, store));

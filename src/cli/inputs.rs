@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     block_on,
-    cluster_source::{ClusterSource, file_name},
+    cluster_source::{ClusterSource, file_name, warn_of_absent_kinds},
     demo,
     flags::{Deciding, Switch},
     history, output, policy_tools,
@@ -77,7 +77,7 @@ impl InputFlags {
         let finish =
             |store: Store, taken: Option<Millis>, ledger, usage: Box<dyn UsageProvider>| {
                 policy.compiled.check(&store).map_err(anyhow::Error::msg)?;
-                warn_of_odd_pods(&store);
+                warn_of_odd_pods("the plan leaves alone", &store);
                 let now = self
                     .now
                     .map(|now| now.timestamp_millis())
@@ -177,12 +177,14 @@ impl InputFlags {
                 "--state-configmap has no effect without a live cluster",
             );
         }
-        self.source.read_files(needs)
+        let contents = self.source.read_files(needs)?;
+        warn_of_absent_kinds(needs, &contents.store);
+        Ok(contents)
     }
 }
 
-/// Such pods drop out of a plan, which would otherwise just look quiet.
-pub(super) fn warn_of_odd_pods(store: &Store) {
+/// Such pods drop out of an answer, which would otherwise just look quiet.
+pub(super) fn warn_of_odd_pods(effect: &str, store: &Store) {
     let nodes: HashSet<_> = store.nodes().map(|node| node.name()).collect();
     let mut without_node = Vec::new();
     let mut unreadable = Vec::new();
@@ -196,16 +198,15 @@ pub(super) fn warn_of_odd_pods(store: &Store) {
             unreadable.push((pod, error));
         }
     }
-    warn_of_pods("whose node is missing", &without_node);
-    warn_of_pods("that cannot be fully read", &unreadable);
+    warn_of_pods(effect, "whose node is missing", &without_node);
+    warn_of_pods(effect, "that cannot be fully read", &unreadable);
 }
 
 /// Each pod comes with the detail to show for it.
-fn warn_of_pods(which: &str, pods: &[(&Pod, &str)]) {
+fn warn_of_pods(effect: &str, which: &str, pods: &[(&Pod, &str)]) {
     if let Some((example, detail)) = pods.first() {
         let pods = count(pods.len(), "pod");
-        let message =
-            format_args!("the plan leaves alone {pods} {which}, such as {example} ({detail})");
+        let message = format_args!("{effect} {pods} {which}, such as {example} ({detail})");
         output::complain("warning", clip(message));
     }
 }

@@ -41,6 +41,15 @@ impl OutputFlags {
         self.output == Format::Html
     }
 
+    /// JSON and HTML usually go to a file, where the person who ran the command would miss these.
+    pub fn echo_warnings(&self, warnings: &[String]) {
+        if self.output != Format::Table {
+            for warning in warnings {
+                output::complain("warning", warning);
+            }
+        }
+    }
+
     /// Prints `data` as JSON, or else what `fill` writes.
     pub fn print(
         &self,

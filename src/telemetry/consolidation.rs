@@ -77,6 +77,7 @@ mod tests {
         let mut report = Consolidation::default();
         report.freed.millicores = 1500;
         report.pinned.push(PinnedNode {
+            why_pod_stays: None,
             node: "a".into(),
             pod: None,
             reason: "cordoned",

@@ -1,4 +1,4 @@
-//! The pages of `plan` and `simulate`, as headless Chromium reads them.
+//! The pages of `plan`, `simulate` and `check`, as headless Chromium reads them.
 
 use std::{os::unix::fs::MetadataExt, process::Command};
 
@@ -294,4 +294,46 @@ fn a_large_simulation_gets_a_marked_tile_for_each_node() {
     assert_eq!(signs.matches('+').count(), 5);
     assert_eq!(report["brokenLinks"], 0);
     assert_eq!(report["overflows"], false);
+}
+
+fn check_page(cluster: impl IntoIterator<Item = Value>) -> String {
+    Folder::new()
+        .file("cluster", snapshot(cluster))
+        .run("check -o html --snapshot cluster")
+        .ok()
+}
+
+#[test]
+fn a_check_marks_the_pods_of_the_workloads_with_a_warning() {
+    let cluster = [
+        node("a"),
+        node("b"),
+        pod("api-1", "a", 1000),
+        pod("api-2", "b", 1000),
+        pod("web-1", "b", 100),
+        pod("web-2", "b", 100),
+    ];
+    let report = render(&check_page(cluster));
+
+    assert_eq!(report["figures"], json!([1, 1, 0, 0]));
+    let cards = json!([
+        ["b", "! web-1: one-node", "! web-2: one-node", "api-2"],
+        ["a", "api-1"],
+    ]);
+    assert_eq!(report["cards"], cards);
+    assert_eq!(report["cpu"], json!(["30%", "25%"]));
+    assert_eq!(report["brokenLinks"], 0);
+}
+
+#[test]
+fn a_large_check_draws_only_the_nodes_with_a_warning() {
+    let mut cluster = vec![pod("web-1", "node-7", 100), pod("web-2", "node-7", 100)];
+    cluster.extend((0..300).map(|number| node(&format!("node-{number}"))));
+    let report = render(&check_page(cluster));
+
+    assert_eq!(report["tiles"], 300);
+    assert_eq!(report["signs"], "!");
+    assert_eq!(report["cards"].as_array().unwrap().len(), 1);
+    assert_eq!(report["cards"][0][0], "node-7");
+    assert_eq!(report["brokenLinks"], 0);
 }

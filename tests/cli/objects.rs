@@ -77,7 +77,7 @@ pub fn with(mut object: Value, patch: Value) -> Value {
 
 /// What `reseat snapshot` adds: the time, and the kinds that it listed.
 pub fn cover() -> Value {
-    let kinds = "Node,Pod,Namespace,PodDisruptionBudget";
+    let kinds = "Node,Pod,Namespace,PodDisruptionBudget,ReplicaSet";
     json!({
         "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "reseat-snapshot"},
         "data": {"takenAt": NOW, "kubernetesVersion": "v1.34", "kinds": kinds},

@@ -104,10 +104,10 @@ fn every_format_says_which_kinds_were_not_read() {
     for (command, key) in [("check", "unchecked"), ("simulate --drain a", "warnings")] {
         let run = |format: &str| folder.run(&format!("{command} --snapshot cluster -o {format}"));
         let json: serde_json::Value = serde_json::from_str(&run("json").stdout).unwrap();
-        let stderr = run("table").stderr;
-        assert!(!stderr.contains("policy"), "none was given: {stderr}");
+        assert_eq!(run("table").stderr, "", "a terminal shows each once");
         let warnings = json[key].to_string();
-        for output in [warnings, run("table").stdout, run("html").stdout] {
+        let page = run("html");
+        for output in [warnings, run("table").stdout, page.stdout, page.stderr] {
             for kind in ["poddisruptionbudgets", "replicasets", "deployments"] {
                 let warning = format!("the snapshot has no {kind}, so ");
                 assert!(output.contains(&warning), "{command}, {kind}: {output}");

@@ -40,7 +40,10 @@ pub(super) fn finding(
             (Cure::Spec, advice.into())
         }
     };
-    Finding::new(rule, fault.workload.subject(), fault.message, cure, advice)
+    Finding {
+        pods: fault.workload.pods.iter().map(|pod| pod.id).collect(),
+        ..Finding::new(rule, fault.workload.subject(), fault.message, cure, advice)
+    }
 }
 
 fn move_advice(rule: Rule, pod: &str, to: &str, moves: usize) -> String {

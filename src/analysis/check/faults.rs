@@ -38,9 +38,11 @@ pub(super) fn faults_of<'w, 'a>(
         });
     };
     let mut explains_crowding = false;
+    let mut can_restart = true;
     match survey(state, workload) {
         Survey::Sound => {}
         Survey::CannotRestart(pod) => {
+            can_restart = false;
             let why = why_no_node_fits(state, pod, Moment::Settled);
             add(
                 Rule::CannotRestart,
@@ -57,7 +59,35 @@ pub(super) fn faults_of<'w, 'a>(
     if !explains_crowding && let Some((rule, message)) = crowding(workload, has_several_zones) {
         add(rule, workload.pods[0], message);
     }
+    if can_restart && let Some((pending, message)) = stuck_second_replica(state, workload) {
+        add(Rule::SoleReplica, pending, message);
+    }
     faults
+}
+
+/// A workload that wants several replicas runs one, because the others fit on no node.
+fn stuck_second_replica<'a>(
+    state: &ClusterState<'a>,
+    workload: &Workload<'a>,
+) -> Option<(PodRef<'a>, String)> {
+    let [running] = workload.pods[..] else {
+        return None;
+    };
+    let pending = workload.pending?;
+    if workload.replicas < 2 || !is_readable(state, pending) {
+        return None;
+    }
+    let filter = PodFilter::new(state, pending, Moment::Settled);
+    if filter.admitted().next().is_some() {
+        return None;
+    }
+    let message = format!(
+        "it is down if {} fails, since {} is Pending: {}",
+        running.node()?.name(),
+        pending.name(),
+        why_no_node_fits(state, pending, Moment::Settled)
+    );
+    Some((pending, message))
 }
 
 /// Counts the running pods that `cannot-restart` and `broken-rule` pass over.
@@ -75,9 +105,11 @@ pub(super) fn unchecked_warning(state: &ClusterState<'_>) -> Option<String> {
 }
 
 fn can_be_checked<'a>(state: &ClusterState<'a>, pod: PodRef<'a>) -> bool {
-    pod.node().is_some()
-        && pod.template.parse_error.is_none()
-        && state.index.device_doubt(pod).is_none()
+    pod.node().is_some() && is_readable(state, pod)
+}
+
+fn is_readable<'a>(state: &ClusterState<'a>, pod: PodRef<'a>) -> bool {
+    pod.template.parse_error.is_none() && state.index.device_doubt(pod).is_none()
 }
 
 fn place_of(pod: PodRef<'_>) -> String {

@@ -17,6 +17,12 @@ impl Findings {
         let findings = self.findings.iter();
         findings.filter(|found| found.severity == severity).count()
     }
+
+    pub fn warnings_with(&self, cure: Cure) -> usize {
+        let findings = self.findings.iter();
+        let warnings = findings.filter(|found| found.severity == Severity::Warning);
+        warnings.filter(|found| found.cure == cure).count()
+    }
 }
 
 #[derive(Serialize)]
@@ -30,6 +36,9 @@ pub(crate) struct Finding {
     pub cure: Cure,
     /// The recipe to run, or the change to make.
     pub advice: String,
+    /// The IDs of the workload's running pods, for a fault of a workload.
+    #[serde(skip)]
+    pub(super) pods: Vec<u32>,
 }
 
 impl Finding {
@@ -48,6 +57,7 @@ impl Finding {
             message: message.into(),
             cure,
             advice: advice.into(),
+            pods: Vec::new(),
         }
     }
 }
@@ -114,7 +124,7 @@ impl Rule {
             Self::BrokenRule => ("broken-rule", "A required rule no longer holds"),
             Self::BlocksDrain => ("blocks-drain", "A disruption budget can never allow an eviction"),
             Self::ZoneLoss => ("zone-loss", "The other zones lack room for a zone's pods"),
-            Self::SoleReplica => ("sole-replica", "A workload has one replica"),
+            Self::SoleReplica => ("sole-replica", "A workload runs one replica"),
             Self::SpareNodes => ("spare-nodes", "Nodes could be freed"),
             Self::PinsNode => ("pins-node", "A pod keeps its node from being freed"),
             Self::StrandedCapacity => ("stranded-capacity", "Free capacity that no pod can use"),

@@ -11,6 +11,7 @@ mod budgets;
 mod cure;
 mod faults;
 mod finding;
+mod layout;
 mod moves;
 mod new_nodes;
 mod notes;

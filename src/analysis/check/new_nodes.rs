@@ -38,11 +38,11 @@ pub(super) fn nodes_to_copy<'a>(
     let state = ClusterState::new(Rc::new(Index::new(&larger, scheduler)), now);
 
     let node_to_copy = |&(pod, rule): &(PodRef<'a>, Rule)| {
-        let from = pod.node()?;
+        let is_better = |copy| pod.node().is_none_or(|from| helps(rule, from, copy));
         let filter = PodFilter::new(&state, larger.same_pod(&pod)?, Moment::Settled);
         let (original, _) = copies
             .iter()
-            .find(|(_, copy)| filter.admits(*copy) && helps(rule, from, *copy))?;
+            .find(|(_, copy)| filter.admits(*copy) && is_better(*copy))?;
         Some(*original)
     };
     pods.iter().map(node_to_copy).collect()

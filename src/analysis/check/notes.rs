@@ -67,14 +67,14 @@ pub(super) fn on_consolidation(report: &Consolidation, findings: &mut Vec<Findin
         ));
     }
     for pinned in &report.pinned {
-        let Some(subject) = pinned.pod.as_deref().and_then(|pod| pod.split_once('/')) else {
+        // Without a reason to stay the pod is free to move, and its node is just needed.
+        let (Some(pod), Some(why)) = (&pinned.pod, &pinned.why_pod_stays) else {
             continue;
         };
-        // These pods are free to move. Their node is just needed.
-        if ["no_room", "pod_pending", "pod_expected"].contains(&pinned.reason) {
+        let Some(subject) = pod.split_once('/') else {
             continue;
-        }
-        let message = format!("on {}: {}", pinned.node, pinned.message);
+        };
+        let message = format!("on {}: {why}", pinned.node);
         let advice = "let the pod move";
         findings.push(Finding::new(
             Rule::PinsNode,

@@ -40,8 +40,12 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     // No move helps a pod that fits nowhere.
     let (stuck, movable): (Vec<_>, Vec<_>) = faults
         .into_iter()
-        .partition(|fault| fault.rule == Rule::CannotRestart);
-    let cannot_restart: HashSet<_> = stuck.iter().map(|fault| fault.workload.subject()).collect();
+        .partition(|fault| matches!(fault.rule, Rule::CannotRestart | Rule::SoleReplica));
+    let cannot_restart: HashSet<_> = stuck
+        .iter()
+        .filter(|fault| fault.rule == Rule::CannotRestart)
+        .map(|fault| fault.workload.subject())
+        .collect();
     findings.extend(zone_losses(&mut state, &zones, &cannot_restart));
     notes::on_free_room(&state, &mut findings);
     drop(state);

@@ -345,6 +345,26 @@ fn the_notes() {
 }
 
 #[test]
+fn a_workload_whose_other_replica_fits_nowhere_runs_one() {
+    let note = |nodes_named: &str, rule: fn(Item) -> Item| {
+        let second = pod("web-2", "a")
+            .set("spec nodeName", json!(null))
+            .set("status", json!({"phase": "Pending"}));
+        let items = cluster![nodes(nodes_named), rule(pod("web-1", "a")), rule(second)];
+        let mut notes = findings(&items).into_iter();
+        let found = notes.find(|note| note.rule == Rule::SoleReplica)?;
+        Some(format!("{}: {}", found.cure.label(), found.message))
+    };
+    let message = "it is down if a fails, since web-2 is Pending: pod anti-affinity (1 node)";
+    let by_host = |pod: Item| pod.avoids("web", HOST);
+    let by_zone = |pod: Item| pod.avoids("web", ZONE);
+
+    assert_eq!(note("a", by_host), Some(format!("capacity: {message}")));
+    assert_eq!(note("a", by_zone), Some(format!("spec: {message}")));
+    assert_eq!(note("a b", by_host), None, "it is about to be scheduled");
+}
+
+#[test]
 fn pods_that_cannot_be_checked_are_counted() {
     let store = contents(&[node("a"), pod("web-1", "a"), pod("web-2", "gone")]).store;
     let warnings = check(&store, &Scheduler::default(), NOW).unwrap().unchecked;

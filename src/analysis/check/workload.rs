@@ -9,6 +9,8 @@ pub(super) struct Workload<'a> {
     pub name: &'a str,
     /// Bound to a node, and neither finished nor on their way out. Never empty.
     pub pods: Vec<PodRef<'a>>,
+    /// One of its pods that wait for a node.
+    pub pending: Option<PodRef<'a>>,
     /// How many pods it is meant to have. During a rollout it has more.
     pub replicas: usize,
     /// It has pods of several revisions.
@@ -42,12 +44,14 @@ impl<'a> Workload<'a> {
                 }
                 _ => pods_by_revision.values().max().copied(),
             };
+            let pending = pods.iter().copied().find(|pod| pod.awaits_a_node());
             pods.retain(|pod| pod.node().is_some());
             if !pods.is_empty() {
                 workloads.push(Self {
                     namespace,
                     name,
                     pods,
+                    pending,
                     replicas: wanted.unwrap_or(0),
                     is_rolling: pods_by_revision.len() > 1,
                 });

@@ -12,7 +12,10 @@ use super::{
     page::{OutputFlags, Title},
     progress::while_deciding,
 };
-use crate::analysis::{Severity, check, placement_needs};
+use crate::{
+    analysis::{Severity, check, placement_needs},
+    cluster::Snapshot,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,6 +40,15 @@ pub(super) fn run(flags: &Flags) -> Result<ExitCode> {
     let findings = while_deciding(|| check(&cluster.store, &cluster.scheduler, cluster.now))?;
     let title = Title::new("check", &cluster);
     let output = &flags.output;
-    output.print(&title, &findings, |page| report::write(page, &findings))?;
+    // Only the page draws the nodes.
+    let snapshot = output.is_html().then(|| Snapshot::new(&cluster.store));
+    let nodes = match &snapshot {
+        Some(snapshot) => findings.lay_out(snapshot),
+        None => Vec::new(),
+    };
+    output.echo_warnings(&findings.unchecked);
+    output.print(&title, &findings, |page| {
+        report::write(page, &findings, &nodes)
+    })?;
     Ok(output.exit_code(findings.count(Severity::Warning) > 0))
 }

@@ -3,12 +3,19 @@
 use std::io;
 
 use crate::{
-    analysis::{Cure, Finding, Findings, Severity},
-    cli::{html::Tone, page::Page},
+    analysis::{Cure, Finding, Findings, NodeLayout, Severity},
+    cli::{
+        html::{Figure, Tone},
+        page::Page,
+    },
     text::count,
 };
 
-pub(super) fn write(page: &mut Page<'_>, report: &Findings) -> io::Result<()> {
+pub(super) fn write(
+    page: &mut Page<'_>,
+    report: &Findings,
+    nodes: &[NodeLayout<'_>],
+) -> io::Result<()> {
     let tone = if report.count(Severity::Warning) > 0 {
         Tone::Bad
     } else if report.unchecked.is_empty() {
@@ -17,10 +24,18 @@ pub(super) fn write(page: &mut Page<'_>, report: &Findings) -> io::Result<()> {
         Tone::Plain
     };
     page.verdict(tone, verdict(report))?;
+    add_figures(page, report, tone);
     for warning in &report.unchecked {
         page.warning(warning)?;
     }
-    for of_rule in report.findings.chunk_by(|a, b| a.rule == b.rule) {
+    let (warnings, notes) = report.findings.split_at(report.count(Severity::Warning));
+    write_tables(page, warnings)?;
+    page.draw_nodes("Nodes", nodes);
+    write_tables(page, notes)
+}
+
+fn write_tables(page: &mut Page<'_>, findings: &[Finding]) -> io::Result<()> {
+    for of_rule in findings.chunk_by(|a, b| a.rule == b.rule) {
         let rule = of_rule[0].rule;
         let findings = count(of_rule.len(), rule.severity().label());
         let heading = format_args!("{}: {} ({findings})", rule.label(), rule.title());
@@ -29,19 +44,37 @@ pub(super) fn write(page: &mut Page<'_>, report: &Findings) -> io::Result<()> {
     Ok(())
 }
 
+fn add_figures(page: &mut Page<'_>, report: &Findings, tone: Tone) {
+    page.figure(Figure {
+        number: report.count(Severity::Warning),
+        label: "Warnings",
+        detail: format!("for {}", count(report.workloads, "workload")),
+        tone,
+    });
+    for cure in Cure::ALL {
+        page.figure(Figure {
+            number: report.warnings_with(cure),
+            label: "Curable",
+            detail: means(cure).into(),
+            tone: Tone::Plain,
+        });
+    }
+}
+
+fn means(cure: Cure) -> &'static str {
+    match cure {
+        Cure::Move => "by a move",
+        Cure::Capacity => "by more nodes",
+        Cure::Spec => "by a change of spec",
+    }
+}
+
 fn verdict(report: &Findings) -> String {
     let mut cures = Vec::new();
     for cure in Cure::ALL {
-        let findings = report.findings.iter();
-        let warnings = findings.filter(|found| found.severity == Severity::Warning);
-        let number = warnings.filter(|found| found.cure == cure).count();
-        let how = match cure {
-            Cure::Move => "by a move",
-            Cure::Capacity => "by more nodes",
-            Cure::Spec => "by a change of spec",
-        };
+        let number = report.warnings_with(cure);
         if number > 0 {
-            cures.push(format!("{number} {how}"));
+            cures.push(format!("{number} {}", means(cure)));
         }
     }
     let mut verdict = format!(

@@ -15,7 +15,7 @@ use crate::{
     analysis::{Drain, DrainPlan},
     api::{Cache, check_cordon_permission, check_move_permissions, try_cordon},
     cli::{
-        cluster_source::read_files,
+        cluster_source::{read_files, warn_of_absent_kinds},
         flags::read_scheduler,
         output,
         runtime::{block_on, cancel_after, stop_on_signal},
@@ -45,6 +45,7 @@ fn preview_files(flags: &Flags, scheduler: Scheduler) -> Result<()> {
     );
     let options = flags.options();
     let contents = read_files(flags.demo, &flags.snapshot, &options.needs())?;
+    warn_of_absent_kinds(&options.needs(), &contents.store);
     let snapshot = Snapshot::new(&contents.store);
     let drain = Drain::new(flags.find_nodes(&snapshot)?, options, scheduler);
     let now = contents.taken.unwrap_or(Utc::now().timestamp_millis());

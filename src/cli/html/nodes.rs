@@ -15,9 +15,9 @@ use crate::{
     text::count,
 };
 
-/// A larger cluster gets a tile for each node, and cards for this many of those that change.
+/// A larger cluster gets a tile for each node, and cards for this many of those that have marks.
 const MOST_CARDS: usize = 200;
-/// The kubelet's default limit. Pods that move are drawn first.
+/// The kubelet's default limit. Marked pods are drawn first.
 const PODS_PER_CARD: usize = 110;
 /// A pod with a smaller share of its node, in percent, has no room for a label.
 const LABELLED_SHARE: f64 = 7.0;
@@ -48,6 +48,7 @@ enum Change {
     Loses,
     LosesAndGains,
     Gains,
+    Warned,
     Nothing,
 }
 
@@ -82,6 +83,9 @@ impl Node<'_> {
         if self.layout.is_freed() {
             return Change::Freed;
         }
+        if !self.layout.warned.is_empty() {
+            return Change::Warned;
+        }
         match (self.layout.leaving.len(), self.layout.arriving.len()) {
             (0, 0) => Change::Nothing,
             (_, 0) => Change::Loses,
@@ -90,8 +94,8 @@ impl Node<'_> {
         }
     }
 
-    fn is_changed(&self) -> bool {
-        self.layout.fate.is_some() || self.layout.changes() > 0
+    fn is_marked(&self) -> bool {
+        self.layout.fate.is_some() || self.layout.marks() > 0
     }
 
     /// How full it is afterwards, in percent.
@@ -116,8 +120,8 @@ impl<'a> NodeMap<'a> {
         }
         let mut drawn = Vec::from_iter(&mut nodes);
         if drawn.len() > MOST_CARDS {
-            drawn.retain(|node| node.is_changed());
-            drawn.sort_by_key(|node| Reverse(node.layout.changes()));
+            drawn.retain(|node| node.is_marked());
+            drawn.sort_by_key(|node| Reverse(node.layout.marks()));
             drawn.truncate(MOST_CARDS);
         }
         for node in drawn {
@@ -131,28 +135,7 @@ impl<'a> NodeMap<'a> {
     }
 
     pub fn section(&self) -> Vec<Element> {
-        let mut content = vec![
-            legend(),
-            note(
-                "A pod is as wide as its share of the node's CPU or memory, whichever is larger, \
-                 or as its name if it moves. Bars show requests afterwards, with a tick where \
-                 they are now.",
-            ),
-        ];
-        if self.has_tiles() {
-            let mut signs = String::from("↑ pods leave, ↓ pods arrive, ↕ both, ✓ freed");
-            for fate in count_fates(&self.nodes).into_keys() {
-                let FateMark { sign, word, .. } = FateMark::of(fate);
-                signs += &format!(", {sign} {word}");
-            }
-            content.push(note(format_args!(
-                "Each square is a node, filled by its requests: {signs}. In a cluster of over \
-                 {MOST_CARDS} nodes, pods are drawn only for the nodes that change most, \
-                 {MOST_CARDS} at most: here {} of {}.",
-                self.nodes.iter().filter(|node| node.has_card).count(),
-                self.nodes.iter().filter(|node| node.is_changed()).count(),
-            )));
-        }
+        let mut content = self.key();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for node in &self.nodes {
             let key = (zone_of(node.layout.node), pool_of(node.layout.node));
@@ -172,6 +155,55 @@ impl<'a> NodeMap<'a> {
         content
     }
 
+    /// How to read the drawing. It leaves out the marks that no node has.
+    fn key(&self) -> Vec<Element> {
+        let layouts = || self.nodes.iter().map(|node| node.layout);
+        let mut samples = Vec::new();
+        let mut signs = Vec::new();
+        let mut widths = String::from(
+            "A pod is as wide as its share of the node's CPU or memory, whichever is larger, \
+             or as its name if it is marked.",
+        );
+        if layouts().any(|layout| layout.changes() > 0) {
+            samples.extend([("pod leaving", "↑ leaves"), ("pod arriving", "↓ arrives")]);
+            signs.push("↑ pods leave, ↓ pods arrive, ↕ both, ✓ freed".into());
+            widths += " Bars show requests afterwards, with a tick where they are now.";
+        } else {
+            widths += " Bars show requests.";
+        }
+        if layouts().any(|layout| !layout.warned.is_empty()) {
+            samples.push(("pod warned", "! its workload has a warning"));
+            signs.push("! a workload on it has a warning".into());
+        }
+        for fate in count_fates(&self.nodes).into_keys() {
+            let FateMark { sign, word, .. } = FateMark::of(fate);
+            signs.push(format!("{sign} {word}"));
+        }
+        samples.extend([("pod", "stays"), ("pod fixed", "DaemonSet or static")]);
+
+        let samples = samples.into_iter();
+        let samples = samples.map(|(class, text)| element("span").class(class).text(text));
+        let legend = element("div").class("legend").children(samples);
+        let mut key = vec![legend, note(widths)];
+        if self.has_tiles() {
+            key.push(self.note_on_tiles(&signs));
+        }
+        key
+    }
+
+    fn note_on_tiles(&self, signs: &[String]) -> Element {
+        let mut squares = String::from("Each square is a node, filled by its requests");
+        if !signs.is_empty() {
+            squares += &format!(": {}", signs.join(", "));
+        }
+        note(format_args!(
+            "{squares}. In a cluster of over {MOST_CARDS} nodes, pods are drawn only for the \
+             nodes with the most marked pods, {MOST_CARDS} at most: here {} of {}.",
+            self.nodes.iter().filter(|node| node.has_card).count(),
+            self.nodes.iter().filter(|node| node.is_marked()).count(),
+        ))
+    }
+
     fn has_tiles(&self) -> bool {
         self.nodes.len() > MOST_CARDS
     }
@@ -189,7 +221,7 @@ impl<'a> NodeMap<'a> {
         let group = fold(title, totals).class("group").attribute("open", "");
 
         let mut drawn = Vec::from_iter(nodes.iter().filter(|node| node.has_card));
-        drawn.sort_by_key(|node| !node.is_changed());
+        drawn.sort_by_key(|node| !node.is_marked());
         let cards = drawn.iter().map(|node| self.card(node));
         let cards = element("div").class("cards").children(cards);
         if !self.has_tiles() {
@@ -213,7 +245,7 @@ impl<'a> NodeMap<'a> {
         let class = match node.change() {
             Change::Fate(fate) => format!("node changed {}", FateMark::of(fate).word),
             Change::Freed => "node changed freed".into(),
-            Change::Nothing => "node".into(),
+            Change::Warned | Change::Nothing => "node".into(),
             _ => "node changed".into(),
         };
         element("div")
@@ -234,10 +266,13 @@ impl<'a> NodeMap<'a> {
         let leaving = layout.leaving.iter().map(|pod| self.leaving(pod, node));
         let arriving = layout.arriving.iter().map(|pod| self.arriving(pod, node));
         let staying = staying.iter().map(|pod| self.staying(*pod, node));
-        let boxes = leaving.chain(arriving).chain(staying).take(PODS_PER_CARD);
+        let warned = layout.warned.iter();
+        let warned = warned.map(|(pod, rule)| self.warned(*pod, node, rule));
+        let marked = leaving.chain(arriving).chain(warned);
+        let boxes = marked.chain(staying).take(PODS_PER_CARD);
         let mut pods = element("div").class("pods").children(boxes);
 
-        let all = layout.changes() + layout.staying.len();
+        let all = layout.marks() + layout.staying.len();
         if all > PODS_PER_CARD {
             let more = format!("and {} more", all - PODS_PER_CARD);
             pods = pods.child(element("small").text(more));
@@ -256,6 +291,12 @@ impl<'a> NodeMap<'a> {
             drawn = drawn.text(label(pod));
         }
         drawn
+    }
+
+    fn warned(&self, pod: PodRef<'_>, node: NodeRef<'_>, rule: &str) -> Element {
+        pod_box(pod, node, "pod warned")
+            .attribute("title", format_args!("{}: {rule}", self.full_name(pod)))
+            .text(format_args!("! {}: {rule}", label(pod)))
     }
 
     fn leaving(&self, journey: &Journey<'_>, node: NodeRef<'_>) -> Element {
@@ -335,22 +376,12 @@ fn tile(node: &Node<'_>) -> Element {
         Change::Loses => tile.class("tile leaving").text("↑"),
         Change::LosesAndGains => tile.class("tile leaving").text("↕"),
         Change::Gains => tile.class("tile arriving").text("↓"),
+        Change::Warned => tile.class("tile warned").text("!"),
         Change::Nothing => {
             let fill = format!("--after:{}%", whole_percent(node.fill()));
             tile.class("tile").attribute("style", fill)
         }
     }
-}
-
-fn legend() -> Element {
-    let samples = [
-        ("pod leaving", "↑ leaves"),
-        ("pod arriving", "↓ arrives"),
-        ("pod", "stays"),
-        ("pod fixed", "DaemonSet or static"),
-    ];
-    let samples = samples.map(|(class, text)| element("span").class(class).text(text));
-    element("div").class("legend").children(samples)
 }
 
 fn card_heading(layout: &NodeLayout<'_>) -> Element {

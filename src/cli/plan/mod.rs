@@ -113,7 +113,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
 
 /// With a mistyped namespace, the plan would read as "nothing to do".
 fn warn_if_empty(namespace: &str, store: &Store) {
-    if store.pods().any(|pod| pod.namespace() == namespace) {
+    if store.pods_in(&namespace.into()).next().is_some() {
         return;
     }
     let namespaces: BTreeSet<_> = store.pods().map(|pod| pod.namespace()).collect();

@@ -11,6 +11,7 @@ use super::{
     cluster_flags::{Cluster, ClusterFlags},
     cluster_source::file_name,
     flags::PolicyChoice,
+    inputs::warn_of_odd_pods,
     output,
     page::{OutputFlags, Title},
     policy_tools,
@@ -97,6 +98,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     }
 
     let mut cluster = flags.cluster.read(needs)?;
+    warn_of_odd_pods("the simulation may misjudge", &cluster.store);
     let title = Title::new("simulate", &cluster);
     let unread = unread_warnings(&cluster.store);
     // Only the page draws the pods that stay, so no other format holds on to them.
@@ -111,6 +113,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
         )
     })?;
     let after = is_html.then(|| Snapshot::new(&cluster.store));
+    flags.output.echo_warnings(&unread);
     simulation.warnings.extend(unread);
     simulation.policy = source.as_ref().map(policy_name);
     if let Some(policy) = policy {

@@ -7,6 +7,8 @@ use crate::{
     cycle::{KeepReason, Kept},
 };
 
+const EXCLUDED: &str = "evictableNamespaces excludes it";
+
 #[derive(Clone, Copy)]
 pub(super) enum Pin<'a> {
     /// A protection, a budget, a limit or the prediction keeps this pod.
@@ -63,15 +65,22 @@ impl<'a> Pin<'a> {
             _ => None,
         }
     }
+
+    /// `None` unless a pod of the node may not move.
+    pub fn why_pod_stays(self) -> Option<String> {
+        match self {
+            Self::Pod(_, why) => Some(Kept(why).to_string()),
+            Self::ExcludedNamespace(_) => Some(EXCLUDED.into()),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Pin<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pod(pod, why) => write!(f, "{pod} stays, because {}", Kept(*why)),
-            Self::ExcludedNamespace(pod) => {
-                write!(f, "{pod} stays, because evictableNamespaces excludes it")
-            }
+            Self::ExcludedNamespace(pod) => write!(f, "{pod} stays, because {EXCLUDED}"),
             Self::WantedBy(pod) => write!(f, "{pod} is Pending, and could use its room"),
             Self::Expects(pod) => write!(f, "a new pod like {pod} is about to land on it"),
             Self::Draining => f.write_str("an autoscaler is draining it"),

@@ -65,6 +65,7 @@ pub(super) fn publish<'a>(
             pod: pin.pod().map(|pod| pod.to_string()),
             reason: pin.label(),
             message: pin.to_string(),
+            why_pod_stays: pin.why_pod_stays(),
         });
     }
     cycle.nothing_picked(why_idle(&report, left_over));
