@@ -503,5 +503,5 @@ fn every_recipe_can_be_tried_on_the_demo() {
         assert_eq!(ran.status, Some(0), "{name}: {}", ran.stderr);
     }
     let plan = reseat("plan --demo --recipe real-load -o json").json();
-    assert_eq!(pods(&plan, "evictions"), ["shipping-1"]);
+    assert_eq!(pods(&plan, "evictions"), ["reports-1"]);
 }
