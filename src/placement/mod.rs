@@ -17,6 +17,7 @@ mod odds;
 mod pod_filter;
 mod profile;
 mod ranking;
+mod rounded_size;
 mod sampling;
 mod scores;
 mod state;

@@ -194,9 +194,8 @@ pub(crate) fn survey<'a>(
         all.push((node, filter.refusal(node).map_or(Ok(0), Err)));
     }
     let mut ranking = Ranking::of(&filter);
-    let scores = ranking.scores(0..ranking.ids.len());
-    for (&id, score) in ranking.ids.iter().zip(scores) {
-        all[id as usize].1 = Ok(score);
+    for id in ranking.ids.to_vec() {
+        all[id as usize].1 = Ok(ranking.score(id));
     }
     all
 }

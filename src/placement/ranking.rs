@@ -1,8 +1,8 @@
 //! The feasible nodes for a pod, and their scores.
 //!
 //! This runs for every pod that a strategy picks, so it does little for each node. The filters
-//! combine as sets, the resource scores are computed when first needed and then cached, and the
-//! other scores are computed for one node of each [class](super::classes).
+//! combine as sets, the resource scores are computed only for the nodes that could be the best, and
+//! then cached, and the other scores are computed for one node of each [class](super::classes).
 
 use std::{cell::RefMut, ops::Range, rc::Rc};
 
@@ -12,18 +12,24 @@ use super::{
     classes::NodeClasses,
     filters::node_resources_fit,
     node_set::NodeSet,
+    rounded_size,
     scores::{RelativeScores, ResourceScores},
     state::ScoredNodes,
 };
 use crate::cluster::Demand;
+
+const NO_CEILING: u32 = u32::MAX;
 
 pub(super) struct Ranking<'r, 'a> {
     /// Of the feasible nodes, in the scheduler's order.
     pub ids: Rc<[u32]>,
     attempt: &'r Attempt<'r, 'a>,
     plugins: ResourceScores<'a>,
-    /// Other pods share it, so it holds this pod's own node with the pod still on it.
+    /// Of the pod's own node. Other pods share the caches, so these hold it with the pod still on it.
+    own_id: Option<u32>,
     cached: RefMut<'r, ScoredNodes>,
+    /// The same for all pods of this one's [rounded size](rounded_size).
+    ceilings: RefMut<'r, ScoredNodes>,
     classes: NodeClasses,
     /// The sum of the relative scores.
     by_class: Vec<i64>,
@@ -41,9 +47,10 @@ impl<'r, 'a> Ranking<'r, 'a> {
             attempt.moment,
         );
         let loads = attempt.state.loads(attempt.moment);
+        let ceilings = rounded_size::nodes_for(attempt);
         let cached = attempt.state.resource_scores(
             size,
-            || roomy_nodes(attempt),
+            || ceilings.with_room.clone(),
             |node| has_room(node, &loads[node.index()]),
         );
         let mut with_room = cached.with_room.clone();
@@ -58,66 +65,85 @@ impl<'r, 'a> Ranking<'r, 'a> {
             ids,
             attempt,
             plugins: ResourceScores::new(attempt),
+            own_id: attempt.pod.node().map(|node| node.id),
             cached,
+            ceilings,
             classes,
             by_class,
         }
     }
 
-    /// The scores of some of the [`ids`](Self::ids). Those that are the same for all nodes are left
+    /// The score of one of the [`ids`](Self::ids). Those that are the same for all nodes are left
     /// out of the sum. An unknown scheduler gives every node the same.
-    pub fn scores(&mut self, positions: Range<usize>) -> Vec<i64> {
-        let attempt = self.attempt;
-        let mut scores = vec![0; positions.len()];
-        if !attempt.index.scheduler.knows(&attempt.pod) {
-            return scores;
+    pub fn score(&mut self, id: u32) -> i64 {
+        if !self.attempt.index.scheduler.knows(&self.attempt.pod) {
+            return 0;
         }
-        let own_id = attempt.pod.node().map(|node| node.id);
-        let cached = self.cached.scores.as_mut_slice();
-        for (score, &id) in scores.iter_mut().zip(&self.ids[positions]) {
-            let mut uncached = None;
-            let known = if Some(id) == own_id {
-                &mut uncached
-            } else {
-                &mut cached[id as usize]
-            };
-            let resource_score = *known.get_or_insert_with(|| {
-                let node = attempt.index.snapshot.node(id);
-                self.plugins.total(attempt.load(node), &node.allocatable) as u32
-            });
-            *score = i64::from(resource_score) + self.by_class[self.classes.of(id)];
-        }
-        scores
+        self.relative_score(id) + self.resource_score(id)
     }
-}
 
-/// The nodes with room for the pod even if its cpu and memory are rounded up to a power of two.
-/// Where every pod has a size of its own, that spares looking at most nodes for each.
-fn roomy_nodes(attempt: &Attempt<'_, '_>) -> NodeSet {
-    let round_up = |amount: i64| {
-        let power = amount.unsigned_abs().next_power_of_two();
-        i64::try_from(power).unwrap_or(i64::MAX)
-    };
-    let mut rounded = Demand::default();
-    rounded.requests.add(&attempt.template.asked.requests);
-    let cpu = round_up(rounded.requests.cpu);
-    let memory = round_up(rounded.requests.memory);
-    rounded.requests.cpu = cpu;
-    rounded.requests.memory = memory;
+    /// The highest [`score`](Self::score) in a run of the [`ids`](Self::ids), and those that have it.
+    pub fn best(&mut self, positions: Range<usize>) -> (i64, Vec<u32>) {
+        let all_ids = Rc::clone(&self.ids);
+        let ids = &all_ids[positions];
+        if !self.attempt.index.scheduler.knows(&self.attempt.pod) {
+            return (0, ids.to_vec());
+        }
+        let mut best_score = i64::MIN;
+        let mut best = Vec::new();
+        for &id in ids {
+            let relative = self.relative_score(id);
+            if relative + self.resource_ceiling(id) < best_score {
+                continue;
+            }
+            let score = relative + self.resource_score(id);
+            if score > best_score {
+                best_score = score;
+                best.clear();
+            }
+            if score == best_score {
+                best.push(id);
+            }
+        }
+        (best_score, best)
+    }
 
-    let size = (
-        rounded,
-        [0; 2],
-        std::ptr::from_ref(attempt.profile),
-        attempt.moment,
-    );
-    let loads = attempt.state.loads(attempt.moment);
-    attempt.state.with_room_for_rounded(size, |node| {
-        let load = &loads[node.index()];
-        node_resources_fit::shortage(attempt, node, load).is_none()
-            && !node_resources_fit::is_short(cpu, load.requests.cpu, node.allocatable.cpu)
-            && !node_resources_fit::is_short(memory, load.requests.memory, node.allocatable.memory)
-    })
+    #[inline(always)]
+    fn relative_score(&self, id: u32) -> i64 {
+        self.by_class[self.classes.of(id)]
+    }
+
+    #[inline(always)]
+    fn resource_score(&mut self, id: u32) -> i64 {
+        let attempt = self.attempt;
+        let mut uncached = None;
+        let known = if Some(id) == self.own_id {
+            &mut uncached
+        } else {
+            &mut self.cached.scores[id as usize]
+        };
+        let score = known.get_or_insert_with(|| {
+            let node = attempt.index.snapshot.node(id);
+            self.plugins.total(attempt.load(node), &node.allocatable) as u32
+        });
+        i64::from(*score)
+    }
+
+    #[inline(always)]
+    fn resource_ceiling(&mut self, id: u32) -> i64 {
+        if Some(id) == self.own_id {
+            return i64::from(NO_CEILING);
+        }
+        let attempt = self.attempt;
+        let ceiling = self.ceilings.scores[id as usize].get_or_insert_with(|| {
+            let node = attempt.index.snapshot.node(id);
+            let ceiling = self.plugins.ceiling(attempt.load(node), &node.allocatable);
+            ceiling
+                .and_then(|total| total.try_into().ok())
+                .unwrap_or(NO_CEILING)
+        });
+        i64::from(*ceiling)
+    }
 }
 
 /// The classes, and the sum of the relative scores for each.

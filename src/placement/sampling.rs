@@ -3,8 +3,6 @@
 //! The scheduler takes the next `sample` feasible nodes from wherever it last stopped, and picks at
 //! random among the best of them. We cut the ring of nodes into blocks, and start at each.
 
-use std::ops::Range;
-
 use foldhash::HashSet;
 
 use super::{PodFilter, ranking::Ranking};
@@ -55,19 +53,6 @@ struct Block {
     wins_from: Starts,
 }
 
-impl Block {
-    fn score(&mut self, ranking: &mut Ranking<'_, '_>, positions: Range<usize>) {
-        let scores = ranking.scores(positions.clone());
-        let best_score = scores.iter().copied().max().unwrap_or(i64::MIN);
-        self.best_score = Some(best_score);
-        for (id, score) in ranking.ids[positions].iter().zip(scores) {
-            if score == best_score {
-                self.best.push(*id);
-            }
-        }
-    }
-}
-
 /// The blocks, with the chances that some starting points give them.
 fn sample_blocks(filter: &PodFilter<'_, '_>, wanted: Starts) -> Vec<Block> {
     let mut ranking = Ranking::of(filter);
@@ -86,7 +71,9 @@ fn sample_blocks(filter: &PodFilter<'_, '_>, wanted: Starts) -> Vec<Block> {
         for block in sampled.clone() {
             if blocks[block].best_score.is_none() {
                 let positions = block * feasible / starts..(block + 1) * feasible / starts;
-                blocks[block].score(&mut ranking, positions);
+                let (score, best) = ranking.best(positions);
+                blocks[block].best_score = Some(score);
+                blocks[block].best = best;
             }
             best_score = best_score.max(blocks[block].best_score);
         }

@@ -1,6 +1,6 @@
 //! The sets, classes and caches against the plain computation: every filter and score, node by node.
 
-use std::rc::Rc;
+use std::{collections::HashMap, rc::Rc};
 
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{
     ranking::Ranking,
+    rounded_size::round_up,
     sampling::Starts,
     scores::{RelativeScores, ResourceScores},
     *,
@@ -22,7 +23,34 @@ type Ranked = (Vec<u32>, Vec<i64>);
 
 fn ranking(filter: &PodFilter<'_, '_>) -> Ranked {
     let mut ranking = Ranking::of(filter);
-    (ranking.ids.to_vec(), ranking.scores(0..ranking.ids.len()))
+    let ids = ranking.ids.to_vec();
+    let scores = ids.iter().map(|id| ranking.score(*id)).collect();
+    (ids, scores)
+}
+
+/// Few nodes to a run, so that many are the best of theirs.
+const RUN: usize = 5;
+
+fn best_of_each_run(filter: &PodFilter<'_, '_>) -> Vec<(i64, Vec<u32>)> {
+    let mut ranking = Ranking::of(filter);
+    let feasible = ranking.ids.len();
+    let starts = (0..feasible).step_by(RUN);
+    starts
+        .map(|start| ranking.best(start..feasible.min(start + RUN)))
+        .collect()
+}
+
+fn plain_best_of_each_run((ids, scores): &Ranked) -> Vec<(i64, Vec<u32>)> {
+    let mut runs = Vec::new();
+    for (ids, scores) in ids.chunks(RUN).zip(scores.chunks(RUN)) {
+        let highest = *scores.iter().max().unwrap();
+        let best = ids
+            .iter()
+            .zip(scores)
+            .filter(|(_, score)| **score == highest);
+        runs.push((highest, best.map(|(id, _)| *id).collect()));
+    }
+    runs
 }
 
 fn plain_ranking(filter: &PodFilter<'_, '_>) -> Ranked {
@@ -137,19 +165,53 @@ proptest! {
     fn the_shortcuts_change_no_node_and_no_score(seed: u64) {
         let mut random = StdRng::seed_from_u64(seed);
         let mut snapshot = Snapshot::new(&contents(&random_cluster(&mut random)).store);
-snapshot.minor = Some(random.random_range(34..38));
+        snapshot.minor = Some(random.random_range(34..38));
         let scheduler = if random.random() { Scheduler::default() } else { packing_scheduler() };
         let mut state = ClusterState::new(Rc::new(Index::new(&snapshot, &scheduler)), NOW);
         for pod in snapshot.pods() {
             for moment in [Moment::Now, Moment::Later] {
                 let filter = PodFilter::new(&state, pod, moment);
-                prop_assert_eq!(ranking(&filter), plain_ranking(&filter), "{}", pod);
+                let plain = plain_ranking(&filter);
+                prop_assert_eq!(best_of_each_run(&filter), plain_best_of_each_run(&plain), "{}", pod);
+                prop_assert_eq!(ranking(&filter), plain, "{}", pod);
                 let admitted = snapshot.nodes().filter(|node| filter.admits(*node));
                 prop_assert!(filter.admitted().eq(admitted), "{}", pod);
             }
             let node = snapshot.node(random.random_range(0..70));
             change(&mut state, pod, node, random.random_range(0..6));
         }
+    }
+
+    #[test]
+    fn no_pod_scores_above_the_ceiling_of_its_rounded_size(seed: u64) {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut items = Vec::new();
+        for number in 0..60 {
+            let cpu = format!("{}m", random.random_range(0..1100));
+            let memory = format!("{}Mi", random.random_range(0..4200));
+            let requests = json!({"cpu": cpu, "memory": memory});
+            let on = format!("a{}", number % 12);
+            items.push(pod(&format!("app{number}-1"), &on).set("spec containers 0 resources requests", requests));
+        }
+        items.extend((0..12).map(|number| random_node(&format!("a{number}"), &mut random)));
+        let mut snapshot = Snapshot::new(&contents(&items).store);
+        snapshot.minor = Some(random.random_range(34..38));
+        let scheduler = if random.random() { Scheduler::default() } else { packing_scheduler() };
+        let state = ClusterState::new(Rc::new(Index::new(&snapshot, &scheduler)), NOW);
+
+        let mut ceilings = HashMap::new();
+        for pod in snapshot.pods() {
+            let filter = PodFilter::new(&state, pod, Moment::Now);
+            let plugins = ResourceScores::new(&filter.attempt);
+            let size = ["cpu", "memory"].map(|name| round_up(pod.request(name)));
+            for node in snapshot.nodes() {
+                let load = &state.loads(Moment::Now)[node.index()];
+                let ceiling = plugins.ceiling(load, &node.allocatable).unwrap_or(i64::MAX);
+                let shared = *ceilings.entry((size, node.id)).or_insert(ceiling);
+                prop_assert!(plugins.plain_total(load, &node.allocatable) <= shared, "{}", pod);
+            }
+        }
+        prop_assert!(ceilings.values().any(|ceiling| *ceiling < i64::MAX));
     }
 }
 

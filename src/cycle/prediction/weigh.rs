@@ -135,9 +135,7 @@ impl<'m, 'a> Rater<'m, 'a> {
         if state.closed_nodes().contains(node) || (node.is_due_for_removal() && *can_stay) {
             return Rating::Fails(KeepReason::DestinationClosed);
         }
-        let is_nominated = |pod: &PodRef<'a>| pod.node_name.is_none() && pod.nominated.is_some();
-        let is_awaited =
-            state.has_any(Presence::Expected) || state.arrivals(node).iter().any(is_nominated);
+        let is_awaited = state.has_any(Presence::Expected) || state.has_nominee(node);
         if is_awaited && !mover.fit().admits(node) {
             return Rating::Fails(KeepReason::RoomPromised);
         }

@@ -46,6 +46,13 @@ impl<'a> ResourceScores<'a> {
         self.plain_total(load, allocatable)
     }
 
+    /// No pod of the same [rounded size](crate::placement::rounded_size) gets a higher total.
+    /// `None` if that is not known.
+    pub fn ceiling(&self, load: &Demand, allocatable: &Resources) -> Option<i64> {
+        let (fit, balance) = self.shortcut.as_ref()?.ceilings(load, allocatable)?;
+        Some(self.fit_weight * fit + self.balance_weight * balance)
+    }
+
     #[inline(never)]
     pub fn plain_total(&self, load: &Demand, allocatable: &Resources) -> i64 {
         self.fit_weight * self.fit.score(load, allocatable)

@@ -54,7 +54,7 @@ enum Undo<'a> {
 struct Caches {
     tallies: RefCell<Tallies>,
     scores: RefCell<ResourceScoreCache>,
-    /// The same for sizes that are rounded up. It is asked only which nodes have room.
+    /// The same for sizes that are rounded up. Its scores are ceilings.
     rounded: RefCell<ResourceScoreCache>,
 }
 
@@ -72,6 +72,8 @@ pub(crate) struct ClusterState<'a> {
     arrivals: HashMap<u32, Vec<PodRef<'a>>>,
     /// The same pods by cohort.
     arrivals_by_cohort: HashMap<u32, Vec<(NodeRef<'a>, Presence)>>,
+    /// By node, how many of its arrivals are Pending pods that preemption has nominated.
+    nominees: HashMap<u32, i32>,
     /// By [`Moment`], then by node.
     loads: [Vec<Demand>; Moment::ALL.len()],
     /// How many pods have each [`Presence`].
@@ -94,6 +96,7 @@ impl<'a> ClusterState<'a> {
             ],
             arrivals: HashMap::default(),
             arrivals_by_cohort: HashMap::default(),
+            nominees: HashMap::default(),
             loads: Moment::ALL.map(|_| vec![Demand::default(); snapshot.nodes().len()]),
             totals: Default::default(),
             undo_log: Vec::new(),
@@ -122,6 +125,7 @@ impl<'a> ClusterState<'a> {
             nodes: self.nodes.clone(),
             arrivals: self.arrivals.clone(),
             arrivals_by_cohort: self.arrivals_by_cohort.clone(),
+            nominees: self.nominees.clone(),
             loads: self.loads.clone(),
             totals: self.totals,
             undo_log: self.undo_log.clone(),
@@ -251,8 +255,7 @@ impl<'a> ClusterState<'a> {
         self.arrivals.entry(node.id).or_default().push(pod);
         let alike = self.arrivals_by_cohort.entry(pod.cohort).or_default();
         alike.push((node, presence));
-        let demand = &self.index.replacement(pod).asked;
-        self.count(pod, demand, node, presence, 1);
+        self.count_arrival(pod, node, presence, 1);
     }
 
     fn pop_arrival(&mut self, node: NodeRef<'a>) -> Option<(PodRef<'a>, Presence)> {
@@ -260,9 +263,22 @@ impl<'a> ClusterState<'a> {
         let alike = self.arrivals_by_cohort.get_mut(&pod.cohort)?;
         let newest = alike.iter().rposition(|(place, _)| *place == node)?;
         let (_, presence) = alike.remove(newest);
-        let demand = &self.index.replacement(pod).asked;
-        self.count(pod, demand, node, presence, -1);
+        self.count_arrival(pod, node, presence, -1);
         Some((pod, presence))
+    }
+
+    fn count_arrival(
+        &mut self,
+        pod: PodRef<'a>,
+        node: NodeRef<'a>,
+        presence: Presence,
+        change: i32,
+    ) {
+        if pod.node_name.is_none() && pod.nominated.is_some() {
+            *self.nominees.entry(node.id).or_default() += change;
+        }
+        let demand = &self.index.replacement(pod).asked;
+        self.count(pod, demand, node, presence, change);
     }
 
     /// Counts a pod in (1) or out (-1) of the loads and the caches.
@@ -317,6 +333,11 @@ impl<'a> ClusterState<'a> {
     /// The pods whose replacements, or which themselves if Pending, are expected on a node.
     pub fn arrivals(&self, node: NodeRef<'_>) -> &[PodRef<'a>] {
         self.arrivals.get(&node.id).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a Pending pod that preemption has nominated is among a node's arrivals.
+    pub fn has_nominee(&self, node: NodeRef<'_>) -> bool {
+        self.nominees.get(&node.id).is_some_and(|pods| *pods > 0)
     }
 
     /// Whether one of a node's [`arrivals`](Self::arrivals), or a pod like it, is there by then.
@@ -444,18 +465,16 @@ impl<'a> ClusterState<'a> {
         })
     }
 
-    /// The nodes with room for a size that is rounded up, which many pods share.
-    pub(in crate::placement) fn with_room_for_rounded(
+    /// How the nodes take the pods of one rounded size.
+    pub(in crate::placement) fn score_ceilings(
         &self,
         size: Size,
         has_room: impl Fn(NodeRef<'a>) -> bool,
-    ) -> NodeSet {
-        let mut cache = self.caches.rounded.borrow_mut();
+    ) -> RefMut<'_, ScoredNodes> {
         let none = || NodeSet::of(self.index.snapshot, |_| false);
-        cache
-            .get(&self.index, size, none, has_room)
-            .with_room
-            .clone()
+        RefMut::map(self.caches.rounded.borrow_mut(), |cache| {
+            cache.get(&self.index, size, none, has_room)
+        })
     }
 
     /// A small group is counted afresh: a tally for each of 150,000 would take 50 MiB.
