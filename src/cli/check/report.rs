@@ -48,7 +48,7 @@ fn add_figures(page: &mut Page<'_>, report: &Findings, tone: Tone) {
     page.figure(Figure {
         number: report.count(Severity::Warning),
         label: "Warnings",
-        detail: format!("for {}", count(report.workloads, "workload")),
+        detail: format!("among {}", count(report.workloads, "workload")),
         tone,
     });
     for cure in Cure::ALL {

@@ -165,7 +165,11 @@ impl<'a> NodeMap<'a> {
              or as its name if it is marked.",
         );
         if layouts().any(|layout| layout.changes() > 0) {
-            samples.extend([("pod leaving", "↑ leaves"), ("pod arriving", "↓ arrives")]);
+            samples.extend([
+                ("pod leaving", "↑ leaves"),
+                ("pod arriving", "↓ arrives"),
+                ("pod", "stays"),
+            ]);
             signs.push("↑ pods leave, ↓ pods arrive, ↕ both, ✓ freed".into());
             widths += " Bars show requests afterwards, with a tick where they are now.";
         } else {
@@ -179,7 +183,7 @@ impl<'a> NodeMap<'a> {
             let FateMark { sign, word, .. } = FateMark::of(fate);
             signs.push(format!("{sign} {word}"));
         }
-        samples.extend([("pod", "stays"), ("pod fixed", "DaemonSet or static")]);
+        samples.push(("pod fixed", "DaemonSet or static"));
 
         let samples = samples.into_iter();
         let samples = samples.map(|(class, text)| element("span").class(class).text(text));
