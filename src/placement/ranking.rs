@@ -18,14 +18,12 @@ use super::{
 };
 use crate::cluster::Demand;
 
-const NO_CEILING: u32 = u32::MAX;
-
 pub(super) struct Ranking<'r, 'a> {
     /// Of the feasible nodes, in the scheduler's order.
     pub ids: Rc<[u32]>,
     attempt: &'r Attempt<'r, 'a>,
     plugins: ResourceScores<'a>,
-    /// Of the pod's own node. Other pods share the caches, so these hold it with the pod still on it.
+    /// The pod's own node, which is never cached: the shared caches count the pod as still on it.
     own_id: Option<u32>,
     cached: RefMut<'r, ScoredNodes>,
     /// The same for all pods of this one's [rounded size](rounded_size).
@@ -89,14 +87,18 @@ impl<'r, 'a> Ranking<'r, 'a> {
         if !self.attempt.index.scheduler.knows(&self.attempt.pod) {
             return (0, ids.to_vec());
         }
-        let mut best_score = i64::MIN;
+        let ceilings = Vec::from_iter(ids.iter().map(|id| self.ceiling(*id)));
+        // Beginning with a high score lets more nodes be passed over.
+        let Some(likeliest) = (0..ids.len()).max_by_key(|at| ceilings[*at]) else {
+            return (i64::MIN, Vec::new());
+        };
+        let mut best_score = self.score(ids[likeliest]);
         let mut best = Vec::new();
-        for &id in ids {
-            let relative = self.relative_score(id);
-            if relative + self.resource_ceiling(id) < best_score {
+        for (&id, ceiling) in ids.iter().zip(ceilings) {
+            if ceiling < best_score {
                 continue;
             }
-            let score = relative + self.resource_score(id);
+            let score = self.relative_score(id) + self.resource_score(id);
             if score > best_score {
                 best_score = score;
                 best.clear();
@@ -115,34 +117,42 @@ impl<'r, 'a> Ranking<'r, 'a> {
 
     #[inline(always)]
     fn resource_score(&mut self, id: u32) -> i64 {
-        let attempt = self.attempt;
-        let mut uncached = None;
-        let known = if Some(id) == self.own_id {
-            &mut uncached
-        } else {
-            &mut self.cached.scores[id as usize]
-        };
-        let score = known.get_or_insert_with(|| {
-            let node = attempt.index.snapshot.node(id);
-            self.plugins.total(attempt.load(node), &node.allocatable) as u32
-        });
-        i64::from(*score)
+        if Some(id) == self.own_id {
+            return i64::from(self.compute_score(id));
+        }
+        let score = self.cached.scores[id as usize].unwrap_or_else(|| self.compute_score(id));
+        self.cached.scores[id as usize] = Some(score);
+        i64::from(score)
     }
 
+    /// The node's [`score`](Self::score) is no higher.
     #[inline(always)]
-    fn resource_ceiling(&mut self, id: u32) -> i64 {
+    fn ceiling(&mut self, id: u32) -> i64 {
         if Some(id) == self.own_id {
-            return i64::from(NO_CEILING);
+            return self.score(id);
         }
-        let attempt = self.attempt;
-        let ceiling = self.ceilings.scores[id as usize].get_or_insert_with(|| {
-            let node = attempt.index.snapshot.node(id);
-            let ceiling = self.plugins.ceiling(attempt.load(node), &node.allocatable);
-            ceiling
-                .and_then(|total| total.try_into().ok())
-                .unwrap_or(NO_CEILING)
-        });
-        i64::from(*ceiling)
+        let ceiling = match self.ceilings.scores[id as usize] {
+            Some(known) => known,
+            None => self.compute_ceiling(id),
+        };
+        self.relative_score(id) + i64::from(ceiling)
+    }
+
+    fn compute_score(&self, id: u32) -> u32 {
+        let node = self.attempt.index.snapshot.node(id);
+        self.plugins
+            .total(self.attempt.load(node), &node.allocatable) as u32
+    }
+
+    #[cold]
+    fn compute_ceiling(&mut self, id: u32) -> u32 {
+        let node = self.attempt.index.snapshot.node(id);
+        let ceiling = self
+            .plugins
+            .ceiling(self.attempt.load(node), &node.allocatable);
+        let ceiling = ceiling.map_or(u32::MAX, |total| total as u32);
+        self.ceilings.scores[id as usize] = Some(ceiling);
+        ceiling
     }
 }
 

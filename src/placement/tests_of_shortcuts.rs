@@ -187,8 +187,13 @@ proptest! {
         let mut random = StdRng::seed_from_u64(seed);
         let mut items = Vec::new();
         for number in 0..60 {
-            let cpu = format!("{}m", random.random_range(0..1100));
-            let memory = format!("{}Mi", random.random_range(0..4200));
+            let (cpu, memory) = match number {
+                0..4 => (format!("{}m", number % 2), format!("{}", number / 2)),
+                _ => (
+                    format!("{}m", random.random_range(0..1100)),
+                    format!("{}Mi", random.random_range(0..4200)),
+                ),
+            };
             let requests = json!({"cpu": cpu, "memory": memory});
             let on = format!("a{}", number % 12);
             items.push(pod(&format!("app{number}-1"), &on).set("spec containers 0 resources requests", requests));
@@ -203,7 +208,8 @@ proptest! {
         for pod in snapshot.pods() {
             let filter = PodFilter::new(&state, pod, Moment::Now);
             let plugins = ResourceScores::new(&filter.attempt);
-            let size = ["cpu", "memory"].map(|name| round_up(pod.request(name)));
+            let asked = ["cpu", "memory"].map(|name| round_up(pod.request(name)));
+            let size = (asked, pod.template.scored_as.map(round_up));
             for node in snapshot.nodes() {
                 let load = &state.loads(Moment::Now)[node.index()];
                 let ceiling = plugins.ceiling(load, &node.allocatable).unwrap_or(i64::MAX);

@@ -17,9 +17,11 @@ const LARGEST_EXACT: i64 = 1 << 46;
 pub(super) struct CpuAndMemory {
     asked: [f64; 2],
     scored_as: [f64; 2],
-    /// The same two, [rounded up](round_up). No amount is less than half of that.
+    /// The range of `asked` among the pods of this rounded size.
+    least_asked: [f64; 2],
     most_asked: [f64; 2],
-    most_scored_as: [f64; 2],
+    /// The `scored_as` among them that gets the best fit score.
+    best_scored_as: [f64; 2],
     prefers_full: bool,
     scores_improvement: bool,
 }
@@ -40,12 +42,17 @@ impl CpuAndMemory {
         }
         let asked = [asked.cpu, asked.memory];
         let scored_as = attempt.template.scored_as;
+        let most = |amount: i64| round_up(amount) as f64;
+        // Zero rounds up to one, so the range of that size must begin at zero.
+        let least = |amount: i64| (round_up(amount) / 2) as f64;
+        let prefers_full = profile.allocation == Allocation::Most;
         Some(Self {
             asked: asked.map(|amount| amount as f64),
             scored_as: scored_as.map(|amount| amount as f64),
-            most_asked: asked.map(|amount| round_up(amount) as f64),
-            most_scored_as: scored_as.map(|amount| round_up(amount) as f64),
-            prefers_full: profile.allocation == Allocation::Most,
+            least_asked: asked.map(least),
+            most_asked: asked.map(most),
+            best_scored_as: scored_as.map(if prefers_full { most } else { least }),
+            prefers_full,
             scores_improvement: scores_improvement(attempt),
         })
     }
@@ -61,19 +68,14 @@ impl CpuAndMemory {
     }
 
     /// No pod whose amounts round up to the same as this one's gets higher [`scores`](Self::scores).
+    /// That includes a pod with no requests, whose balance score is zero.
     pub fn ceilings(&self, load: &Demand, allocatable: &Resources) -> Option<(i64, i64)> {
         let node = Node::new(load, allocatable)?;
-        let least = |most: [f64; 2]| most.map(|amount| (amount / 2.0).floor());
-        let best_size = if self.prefers_full {
-            self.most_scored_as
-        } else {
-            least(self.most_scored_as)
-        };
-        let [least_cpu, least_memory] = node.shares(least(self.most_asked));
+        let [least_cpu, least_memory] = node.shares(self.least_asked);
         let [most_cpu, most_memory] = node.shares(self.most_asked);
         // Zero if the two ranges of shares overlap.
         let least_gap = f64::max(least_cpu - most_memory, least_memory - most_cpu).max(0.0);
-        let fit = node.fit(best_size, self.prefers_full);
+        let fit = node.fit(self.best_scored_as, self.prefers_full);
         Some((fit, self.balance_score(&node, least_gap)))
     }
 
