@@ -133,6 +133,12 @@ impl<'a> Index<'a> {
         })
     }
 
+    /// The nodes whose taints and labels let the pod in, however full they are.
+    pub fn reach(&self, pod: &PodRef<'a>) -> NodeSet {
+        let selected = self.admitting(&pod.get().template.node_rules);
+        self.tolerating(pod.get()).and(&selected)
+    }
+
     /// The nodes whose pods a constraint counts: those that its policies include, and that have
     /// each of the topology keys in `needed`.
     pub fn eligible(

@@ -6,6 +6,8 @@ mod plan;
 mod planner;
 mod role;
 mod strategy;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use options::DrainOptions;
 pub(crate) use plan::{DrainMove, DrainPlan, DrainedPod};

@@ -10,7 +10,7 @@ use crate::{
     cluster::{NodeRef, PodRef},
     cycle::{
         Cycle, Goal, GroupMove, Judge, KeepReason, MoveGroup, Mover, Place, Strategy,
-        StrategyError, Trial,
+        StrategyError, Trial, could_strand_a_pod,
     },
     placement::survey,
     text::count,
@@ -43,7 +43,11 @@ impl Strategy for EmptyNodes {
         let mut trial = cycle.trial();
         trial.order_for_moving(&mut pods);
         let reversed: Vec<_> = pods.iter().rev().copied().collect();
-        let is_ordered = !trial.obstacles(&reversed, 1).is_empty();
+        let open = trial.state().open_nodes(false);
+        let all_nodes = trial.state().index.snapshot.nodes();
+        let receivers = Vec::from_iter(all_nodes.filter(|node| open.contains(*node)));
+        let is_ordered = could_strand_a_pod(trial.state(), &pods, &receivers)
+            || !trial.obstacles(&reversed, 1).is_empty();
         let mut moves = Vec::new();
         let mut stuck = Vec::new();
         for pod in pods {

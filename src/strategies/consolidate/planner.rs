@@ -3,13 +3,12 @@
 use super::{
     args::Consolidate,
     choice::{Choice, Problem},
-    gaps::could_strand_a_pod,
     pin::Pin,
     selection::select,
     survey::Survey,
 };
 use crate::{
-    cycle::{GroupMove, MoveGroup, Obstacle, Trial},
+    cycle::{GroupMove, MoveGroup, Obstacle, Trial, could_strand_a_pod},
     strategies::packing::{Fit, Packer, Rehearsal, Step, reach_of, sort_hardest_first},
     strategy::prelude::*,
     text::count,
@@ -193,7 +192,7 @@ impl<'p, 'a> Planner<'p, 'a> {
             return true;
         }
         let receivers = self.problem().receivers(&self.choices);
-        if could_strand_a_pod(cycle.state(), &wave.pods, &receivers, self.packer.targets) {
+        if could_strand_a_pod(cycle.state(), &wave.pods, &receivers) {
             return true;
         }
         let easiest_first: Vec<_> = wave.pods.iter().rev().copied().collect();

@@ -255,10 +255,16 @@ fn moves_are_ordered_if_a_mixed_order_could_leave_only_gaps() {
     for receiver in ["e", "f", "g", "h"] {
         items.extend(cluster![ballast(receiver, 1250)]);
     }
-    let mut bench = steering(json!({}));
-    let report = bench.run(&items);
-    assert_eq!(report.consolidation.emptied, ["a", "b", "c", "d"]);
-    assert!(bench.batches[0].is_ordered);
+    let gpu_pod = pod("train-1", "gpu")
+        .set("spec nodeSelector", json!({HOST: "gpu"}))
+        .set("spec tolerations", json!([{"operator": "Exists"}]));
+    let with_other_pool = cluster![items.clone(), node("gpu").taint("NoSchedule"), gpu_pod];
+    for items in [items, with_other_pool] {
+        let mut bench = steering(json!({}));
+        let report = bench.run(&items);
+        assert_eq!(report.consolidation.emptied, ["a", "b", "c", "d"]);
+        assert!(bench.batches[0].is_ordered);
+    }
 }
 
 #[test]
