@@ -213,3 +213,21 @@ fn bad_input_is_refused() {
         );
     }
 }
+
+#[test]
+fn the_plan_says_if_an_unready_pod_elsewhere_has_used_the_budget_up() {
+    let unready = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+    let spent = json!({"status": {"expectedPods": 2}});
+    let cluster = [
+        node("old"),
+        node("new"),
+        pod("web-1", "old", 100),
+        with(pod("web-2", "new", 100), unready),
+        with(budget("web", json!({"minAvailable": 1})), spent),
+    ];
+    let plan = drain(&cluster, "old -o json").json();
+    assert_eq!(plan["moves"][0]["heldByBudget"], true);
+    let table = drain(&cluster, "old").ok();
+    let held = "Held by a budget until other pods are Ready\n  shop/web-1\n";
+    assert!(table.contains(held), "{table}");
+}

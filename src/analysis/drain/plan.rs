@@ -55,6 +55,8 @@ pub(crate) struct DrainMove {
     pub how: How,
     /// It is evicted first, and is the last Ready pod of its workload.
     pub downtime: bool,
+    /// Its budget is used up by pods that the drain does not move, so it waits until they are Ready.
+    pub held_by_budget: bool,
 }
 
 #[derive(Serialize)]

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{
     blockers,
+    budgets::mark_held_moves,
     options::DrainOptions,
     plan::{Blocker, DrainMove, DrainPlan, DrainedPod},
     role::Role,
@@ -85,6 +86,7 @@ impl Drain {
             })?;
         }
         found.append(&mut record.stuck);
+        mark_held_moves(snapshot, &mut record.moves);
 
         let mut plan = DrainPlan {
             nodes: self.nodes.iter().cloned().collect(),
@@ -157,6 +159,7 @@ impl Observer for Record {
                 lands_on: decision.lands.map(|node| node.name().into()),
                 how,
                 downtime: decision.downtime,
+                held_by_budget: false,
             });
         }
     }

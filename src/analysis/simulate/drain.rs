@@ -34,9 +34,20 @@ pub(super) fn drain(
         Drain::new(nodes.clone(), options, scheduler.clone()).plan(&snapshot, scenario.now)?;
     let find = |pod: &DrainedPod| snapshot.pod_named(&pod.namespace, &pod.pod);
 
+    scenario
+        .report
+        .warnings
+        .extend(down_node_warning(&snapshot, nodes));
+
     let mut seamless = HashSet::default();
     for planned in &plan.moves {
-        if let Some(pod) = find(&planned.pod)
+        if planned.held_by_budget {
+            scenario.report.blocked.push(Blocked {
+                pod: planned.pod.name(),
+                node: planned.pod.node.clone(),
+                reason: "its PodDisruptionBudget is used up by pods that are not Ready".into(),
+            });
+        } else if let Some(pod) = find(&planned.pod)
             && let Some(replacement) = scenario.displace(&snapshot, pod)
             && let Some(node) = &planned.lands_on
         {
@@ -77,6 +88,22 @@ pub(super) fn drain(
         });
     }
     Ok(seamless)
+}
+
+/// Only a kubelet confirms that a pod has ended.
+fn down_node_warning(snapshot: &Snapshot, nodes: &BTreeSet<String>) -> Option<String> {
+    let mut nodes = nodes.iter().filter_map(|name| snapshot.node_named(name));
+    let down = nodes.find(|node| {
+        !node.ready
+            && snapshot
+                .pods_on(*node)
+                .any(|pod| pod.is_owned_by("StatefulSet"))
+    })?;
+    Some(format!(
+        "{} is not ready, so its pods may never end, and a StatefulSet replaces none before that; \
+         the answer holds once the node is deleted",
+        down.name()
+    ))
 }
 
 /// Evictions by namespace and budget. A Pending replacement never gives its disruption back.

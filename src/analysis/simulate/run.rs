@@ -42,9 +42,9 @@ pub(crate) fn simulate(
         if drained.contains(node.name()) {
             scenario.cordon(&node);
         }
-        // A StatefulSet's terminating pod is about to need room again.
+        // A StatefulSet's terminating pod is about to need room again, if a kubelet is there to end it.
         for pod in before.pods_on(node) {
-            if pod.is_terminating() && is_still_wanted(&before, pod) {
+            if node.ready && pod.is_terminating() && is_still_wanted(&before, pod) {
                 scenario.displace(&before, pod);
             }
         }

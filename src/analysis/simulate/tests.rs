@@ -161,6 +161,90 @@ fn draining_a_node() {
 }
 
 #[test]
+fn a_budget_that_pods_elsewhere_have_used_up_blocks_a_drain() {
+    let db = |name, on| pod(name, on).owned_by("StatefulSet");
+    let needing = |desired: i32, healthy: i32| {
+        budget("db", (healthy - desired).max(0), healthy)
+            .set("status desiredHealthy", desired)
+            .set("status expectedPods", 3)
+    };
+    let apart = |name, on| db(name, on).avoids("db", HOST);
+    let mut surged = deployed("db", "a1 b1 c1", |pod| pod);
+    surged[1] = surged[1].clone().unready();
+    let cases = [
+        (
+            "a sibling is unready",
+            cluster![
+                db("db-0", "a1"),
+                db("db-1", "b1").unready(),
+                db("db-2", "c1"),
+                needing(2, 2)
+            ],
+            "drain:a1",
+            "shop/db-0 blocks",
+        ),
+        (
+            "but it is drained too",
+            cluster![
+                db("db-0", "a1"),
+                db("db-1", "a1").unready(),
+                db("db-2", "c1"),
+                needing(2, 2)
+            ],
+            "drain:a1",
+            "",
+        ),
+        (
+            "a lost node leaves a sibling Pending",
+            cluster![
+                db("db-0", "a1"),
+                stateful("db-1", "b1"),
+                zonal_claim("data-db-1", "b"),
+                apart("db-2", "c1"),
+                needing(2, 3),
+                node("d1")
+            ],
+            "lose:b1 drain:a1",
+            "db:1 shop/db-0 blocks",
+        ),
+        (
+            "a surge needs no disruption",
+            cluster![surged.clone(), needing(2, 2)],
+            "drain:a1",
+            "",
+        ),
+        (
+            "but a budget that is met",
+            cluster![surged, needing(2, 1)],
+            "drain:a1",
+            "shop/db-1 blocks",
+        ),
+    ];
+    for (name, pods, changes, expected) in cases {
+        let mut simulation = run(&cluster![nodes("a1 b1 c1"), pods], changes);
+        simulation.placed.clear();
+        assert_eq!(story(&simulation), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_statefulsets_pod_is_not_replaced_while_its_dead_node_lingers() {
+    let not_ready = json!([{"type": "Ready", "status": "Unknown"}]);
+    let items = cluster![
+        node("a1").set("status conditions", not_ready),
+        nodes("b1 c1"),
+        pod("db-0", "a1")
+            .owned_by("StatefulSet")
+            .unready()
+            .terminating(),
+    ];
+    assert_eq!(story(&run(&items, "lose:c1")), "");
+    assert_eq!(story(&run(&items, "lose:a1 lose:c1")), "db>b1");
+    let warnings = run(&items, "drain:a1").warnings;
+    assert!(warnings[0].starts_with("a1 is not ready"), "{warnings:?}");
+}
+
+#[test]
 fn a_budget_follows_its_workloads_scale() {
     // Of web's two pods on a1, the budget needs one now.
     let cases = [

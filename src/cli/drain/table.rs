@@ -39,15 +39,19 @@ pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
     write_pods(out, "Remove", "finished", &plan.finished)?;
     write_pods(out, "Wait for", "terminating or being moved", &plan.awaited)?;
     write_pods(out, "Leave", "DaemonSet or static", &plan.staying)?;
+    write_held(out, plan)?;
     write_blockers(out, plan)?;
 
-    let summary = format!(
+    let mut summary = format!(
         "Draining {}: {} to move, {} of them evicted first; {}.",
         first_few(&plan.nodes),
         count(plan.moves.len(), "pod"),
         evicted.len(),
         count(plan.blockers.len(), "blocker"),
     );
+    if plan.moves.iter().any(|planned| planned.held_by_budget) {
+        summary += " It cannot finish while a budget is used up.";
+    }
     heading(out, summary)
 }
 
@@ -85,6 +89,16 @@ fn write_pods(out: &mut dyn Write, verb: &str, kind: &str, pods: &[DrainedPod]) 
         out,
         format_args!("{verb} {} ({kind})", count(pods.len(), "pod")),
     )?;
+    writeln!(out, "  {}\n", first_few(&names))
+}
+
+fn write_held(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
+    let held = plan.moves.iter().filter(|planned| planned.held_by_budget);
+    let names: Vec<_> = held.map(|planned| planned.pod.name()).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    heading(out, "Held by a budget until other pods are Ready")?;
     writeln!(out, "  {}\n", first_few(&names))
 }
 
