@@ -31,5 +31,5 @@ pub(crate) use play::play;
 pub(crate) use shares::{Shares, whole_percent};
 pub(crate) use simulate::{Addition, Changes, Placed, Scaling, Simulation, lay_out, simulate};
 pub(crate) use verdict::Verdict;
-pub(crate) use what_if::{placement_needs, unread_warnings};
+pub(crate) use what_if::{placement_needs, unread_for_policy, unread_warnings};
 pub(crate) use workload::Workload;

@@ -97,6 +97,12 @@ pub(super) fn complain(level: &str, message: impl Display) {
     to_stderr(format_args!("{level}: {message}"));
 }
 
+pub(super) fn warn_of_each(warnings: &[String]) {
+    for warning in warnings {
+        complain("warning", warning);
+    }
+}
+
 pub(super) fn diagnose(path: &Path, diagnostic: &Diagnostic) {
     to_stderr(format_args!("{}:{diagnostic}", path.display()));
 }

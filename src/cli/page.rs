@@ -44,9 +44,7 @@ impl OutputFlags {
     /// JSON and HTML usually go to a file, where the person who ran the command would miss these.
     pub fn echo_warnings(&self, warnings: &[String]) {
         if self.output != Format::Table {
-            for warning in warnings {
-                output::complain("warning", warning);
-            }
+            output::warn_of_each(warnings);
         }
     }
 

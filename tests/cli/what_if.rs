@@ -53,6 +53,7 @@ fn the_detailed_exit_code_tells_harm_from_none() {
         ),
         ("simulate --snapshot spread --lose c --detailed-exitcode", 1),
         ("simulate --snapshot spread --add a=0", 1),
+        ("simulate --snapshot spread --scale shop/web=+3", 1),
         ("simulate --snapshot spread", 1),
     ];
     for (arguments, expected) in cases {
@@ -167,4 +168,33 @@ fn a_workload_to_scale_goes_by_any_name_of_its_kind() {
         scale("shop/sts/web").stderr,
         "error: --scale: shop/web is a Deployment, not a StatefulSet\n"
     );
+}
+
+#[test]
+fn a_simulation_that_fails_still_says_what_was_not_read() {
+    let by_class = json!({"priorityThreshold": {"name": "high"}});
+    let profile = json!({
+        "name": "main",
+        "pluginConfig": [{"name": "DefaultEvictor", "args": by_class}, {"name": "RemoveDuplicates"}],
+        "plugins": {"balance": {"enabled": ["RemoveDuplicates"]}},
+    });
+    let policy = json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]});
+    let folder = stacked("a")
+        .file("nodes", list([node("a")]).to_string())
+        .file("policy.json", policy.to_string());
+    let cases = [
+        ("--snapshot nodes --scale shop/web=3", "pods"),
+        (
+            "--snapshot cluster --add a=1 -f policy.json",
+            "priorityclasses",
+        ),
+    ];
+    for (arguments, kind) in cases {
+        let ran = folder.run(&format!("simulate {arguments}"));
+        let warning = format!("warning: the snapshot has no {kind}, ");
+        assert!(
+            ran.status == Some(1) && ran.stderr.contains(&warning),
+            "{ran:#?}"
+        );
+    }
 }

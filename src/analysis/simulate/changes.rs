@@ -1,6 +1,6 @@
 //! The changes to simulate, as a person writes them.
 
-use std::str::FromStr;
+use std::{collections::BTreeSet, str::FromStr};
 
 use anyhow::{Result, bail, ensure};
 
@@ -12,6 +12,8 @@ use crate::{
 /// The size of the largest cluster that Kubernetes supports.
 pub(super) const MOST_NODES: usize = 5_000;
 pub(super) const MOST_PODS: usize = 150_000;
+
+const MOST_HINTED_LABELS: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Changes {
@@ -71,6 +73,9 @@ impl FromStr for Scaling {
             [namespace, kind, name] => (namespace, Some(kind), name),
             _ => return Err(SYNTAX.into()),
         };
+        if replicas.starts_with(['+', '-']) {
+            return Err("give the new number of replicas, not the change".into());
+        }
         let Ok(replicas @ 0..=MOST_PODS) = replicas.parse() else {
             return Err(format!("the replicas must be from 0 to {MOST_PODS}"));
         };
@@ -107,9 +112,34 @@ pub(super) fn nodes_matching<'a>(snapshot: &'a Snapshot, text: &str) -> Result<V
     ensure!(
         !nodes.is_empty(),
         "{text:?} matches no node's name or labels{}",
-        nearest_name(snapshot, text)
+        hint_for_selector(snapshot, text)
     );
     Ok(nodes)
+}
+
+fn hint_for_selector(snapshot: &Snapshot, text: &str) -> String {
+    if text
+        .split(',')
+        .all(|name| snapshot.node_named(name).is_some())
+    {
+        return "; give each node a flag of its own".into();
+    }
+    let Some((key, _)) = text.split_once('=') else {
+        return nearest_name(snapshot, text);
+    };
+    // People write `zone=a` for `topology.kubernetes.io/zone=a`.
+    let is_meant = |known: &str| known == key || known.rsplit('/').next() == Some(key);
+    let mut labels = BTreeSet::new();
+    for node in snapshot.nodes() {
+        for (key, value) in node.labels.iter().filter(|(known, _)| is_meant(known)) {
+            labels.insert(format!("{key}={value}"));
+        }
+    }
+    if labels.is_empty() {
+        return String::new();
+    }
+    let some = Vec::from_iter(labels.into_iter().take(MOST_HINTED_LABELS));
+    format!("; nodes have labels such as {}", some.join(", "))
 }
 
 fn nearest_name(snapshot: &Snapshot, text: &str) -> String {

@@ -164,8 +164,8 @@ fn unmodelled_warning<'a>(index: &Index<'a>, waves: &[Vec<PodRef<'a>>]) -> Optio
     });
     let (namespace, _, name) = pods.first()?.workload();
     Some(format!(
-        "the answer may be wrong for {}, such as those of {namespace}/{name}, with a device, a volume \
-         or a scheduler that reseat cannot see",
+        "the answer may be wrong for {} with a device, a volume or a scheduler that reseat cannot \
+         see, as in {namespace}/{name}",
         count(pods.len(), "pod")
     ))
 }

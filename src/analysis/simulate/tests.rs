@@ -350,6 +350,22 @@ fn a_copy_has_the_daemons_and_the_lasting_taints_of_its_node() {
 }
 
 #[test]
+fn a_copied_daemon_breaks_no_affinity_to_the_original_node() {
+    let by_name =
+        json!([{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["a1"]}]}]);
+    let path = format!("spec affinity nodeAffinity {REQUIRED} nodeSelectorTerms");
+    let daemon = pod("logs-1", "a1")
+        .owned_by("DaemonSet")
+        .set(&path, by_name);
+    let mut store = contents(&[node("a1"), daemon]).store;
+    simulate(&mut store, &Scheduler::default(), NOW, &parse("add:a1=1")).unwrap();
+
+    let after = Snapshot::new(&store);
+    let copy = after.pod_named("shop", "logs-1@a1+1").unwrap();
+    assert!(copy.template.node_rules.admits(&copy.node().unwrap()));
+}
+
+#[test]
 fn scaling_down_frees_the_room_of_the_most_crowded_node() {
     let items = cluster![
         nodes("a1 b1"),
@@ -399,6 +415,14 @@ fn what_matches_nothing_is_an_error() {
         (
             "lose:pool=gone",
             r#"--lose: "pool=gone" matches no node's name or labels"#,
+        ),
+        (
+            "lose:zone=a",
+            r#"--lose: "zone=a" matches no node's name or labels; nodes have labels such as topology.kubernetes.io/zone=a"#,
+        ),
+        (
+            "lose:alpha,alpha",
+            r#"--lose: "alpha,alpha" matches no node's name or labels; give each node a flag of its own"#,
         ),
         ("lose:", "--lose: expected a node's name or a selector"),
         ("add:zeta=1", r#"--add: no node is named "zeta""#),

@@ -3,7 +3,7 @@
 use std::{hash::Hash, sync::Arc};
 
 use crate::cluster::{
-    Kind, Labels, Millis, Node, NodeRef, Object, Pod, Snapshot, Store, Taint, Text,
+    Kind, Labels, Millis, Node, NodeRef, Object, Pod, Snapshot, Store, Taint, Template, Text,
 };
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -67,6 +67,11 @@ pub(in crate::analysis) fn add_copy(
             name: format!("{}@{name}", pod.name).into(),
             uid: format!("{}@{name}", pod.uid).into(),
             node_name: Some(name.clone()),
+            // A DaemonSet ties each pod to its node by name, which the copy would not meet.
+            template: Arc::new(Template {
+                node_rules: Arc::default(),
+                ..Template::clone(&pod.template)
+            }),
             ..pod.get().clone()
         };
         let key = (copy.template.namespace.clone(), copy.name.clone());

@@ -1,6 +1,9 @@
 //! What an answer leaves out because a kind was forbidden, or is not in the snapshot.
 
-use crate::cluster::{Kind, Store};
+use crate::{
+    cluster::{Kind, Store},
+    cycle::Needs,
+};
 
 /// One warning for each way in which the answer suffers. Silence would read as "all is well".
 pub(crate) fn unread_warnings(store: &Store) -> Vec<String> {
@@ -17,16 +20,41 @@ pub(crate) fn unread_warnings(store: &Store) -> Vec<String> {
             _ => resources_by_cost.push((cost, vec![kind.resource()])),
         }
     }
-    let cause = if store.is_live {
-        "not permitted to list"
-    } else {
-        "the snapshot has no"
-    };
+    let cause = cause(store);
     let mut warnings = Vec::new();
     for (cost, resources) in resources_by_cost {
         warnings.push(format!("{cause} {}, so {cost}", resources.join(", ")));
     }
     warnings
+}
+
+/// For the kinds that only a policy reads, and that [`unread_warnings`] therefore leaves out.
+pub(crate) fn unread_for_policy(needs: &Needs, store: &Store) -> Option<String> {
+    let mut resources = Vec::new();
+    for kind in needs.kinds() {
+        let is_unread = !store.tables.contains_key(&kind) && !store.has_no_use_for(kind);
+        // A file that is made by hand seldom has the optional kinds.
+        let matters = store.is_live || needs.required.contains(&kind);
+        if is_unread && matters && cost_without(kind, store).is_none() {
+            resources.push(kind.resource());
+        }
+    }
+    if resources.is_empty() {
+        return None;
+    }
+    let resources = resources.join(", ");
+    Some(format!(
+        "{} {resources}, which the policy reads",
+        cause(store)
+    ))
+}
+
+fn cause(store: &Store) -> &'static str {
+    if store.is_live {
+        "not permitted to list"
+    } else {
+        "the snapshot has no"
+    }
 }
 
 /// `None` if no pod has a use for the kind, or it only refines the scheduler's scores.

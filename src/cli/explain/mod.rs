@@ -71,9 +71,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<()> {
             history: found.records,
         })
     })?;
-    for warning in &answer.explanation.warnings {
-        output::complain("warning", warning);
-    }
+    output::warn_of_each(&answer.explanation.warnings);
     output::print(|out| match flags.output {
         Format::Text => Ok(write_text(out, &flags.subject, &answer)?),
         Format::Json => output::json(out, &answer),

@@ -86,9 +86,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     if let Some(namespace) = &flags.namespace {
         plan.narrow_to(namespace);
     }
-    for warning in &plan.warnings {
-        output::complain("warning", warning);
-    }
+    output::warn_of_each(&plan.warnings);
     for error in &plan.errors {
         output::complain("error", error);
     }

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     analysis::{
         Addition, Changes, Inputs, Plan, Scaling, lay_out, placement_needs, play, simulate,
-        unread_warnings,
+        unread_for_policy, unread_warnings,
     },
     cluster::{Key, Reading, Snapshot},
     cycle::Ledger,
@@ -37,7 +37,7 @@ Examples:
   reseat simulate --scale shop/web=40 --add node-7=2
   reseat simulate --add node-7=3 -f policy.yaml    Go on to plan a policy on the result";
 
-const EXIT_CODES: &str = "Exit with 2 if more pods would be Pending, a workload down or a drain \
+const EXIT_CODES: &str = "Exit with 2 if a pod would be newly Pending, a workload down or a drain \
                           blocked, 0 if not, and 1 on an error";
 
 /// Show what would happen if nodes were lost, drained or added, or a workload scaled
@@ -100,7 +100,15 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     let mut cluster = flags.cluster.read(needs)?;
     warn_of_odd_pods("the simulation may misjudge", &cluster.store);
     let title = Title::new("simulate", &cluster);
-    let unread = unread_warnings(&cluster.store);
+    let mut unread = unread_warnings(&cluster.store);
+    if let Some(policy) = &policy {
+        unread.extend(unread_for_policy(
+            &policy.compiled.needs(true),
+            &cluster.store,
+        ));
+    }
+    // A kind that was not read may be why the simulation fails, and then there is no report.
+    let warn_of_unread = |_: &anyhow::Error| output::warn_of_each(&unread);
     // Only the page draws the pods that stay, so no other format holds on to them.
     let is_html = flags.output.is_html();
     let before = is_html.then(|| Snapshot::new(&cluster.store));
@@ -111,14 +119,15 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
             cluster.now,
             &changes,
         )
-    })?;
+    })
+    .inspect_err(warn_of_unread)?;
     let after = is_html.then(|| Snapshot::new(&cluster.store));
-    flags.output.echo_warnings(&unread);
-    simulation.warnings.extend(unread);
     simulation.policy = source.as_ref().map(policy_name);
     if let Some(policy) = policy {
-        simulation.plan = Some(plan_on(cluster, policy)?);
+        simulation.plan = Some(plan_on(cluster, policy).inspect_err(warn_of_unread)?);
     }
+    flags.output.echo_warnings(&unread);
+    simulation.warnings.extend(unread);
 
     let nodes = match (&before, &after) {
         (Some(before), Some(after)) => lay_out(&simulation, before, after),

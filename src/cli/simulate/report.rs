@@ -39,7 +39,7 @@ pub(super) fn write(
     let preempted = simulation.preempted.iter().map(|pod| [pod.clone()]);
     page.section("Preempted", ["Pod"], preempted)?;
     let gone = simulation.gone.iter().map(|pod| [pod.clone()]);
-    page.section("Gone, with no owner to replace them", ["Pod"], gone)?;
+    page.section("Gone: no owner replaces them", ["Pod"], gone)?;
 
     // The two tables below are of the changes alone, so their figures can differ from these.
     let heading = if simulation.plan.is_some() {
@@ -86,7 +86,7 @@ fn write_headline(
 }
 
 fn add_figures(page: &mut Page<'_>, simulation: &Simulation) {
-    // With no budgets read, for example, a green "0 pods block the drain" would mislead.
+    // With no budgets read, for example, a green "0 blocking the drain" would mislead.
     let no_harm = if simulation.warnings.is_empty() {
         Tone::Good
     } else {
@@ -99,17 +99,21 @@ fn add_figures(page: &mut Page<'_>, simulation: &Simulation) {
         tone: if number > 0 { Tone::Bad } else { no_harm },
     };
     let pending = simulation.newly_pending();
-    page.figure(harm(pending, "More pods Pending", "no node fits them"));
+    page.figure(harm(pending, "Newly Pending", "pods that fit on no node"));
     let down = simulation.down.len();
-    page.figure(harm(down, "Workloads down", "every Ready pod is lost"));
+    page.figure(harm(down, "Down", "workloads that lose every Ready pod"));
     if !simulation.drained.is_empty() {
         let blocked = simulation.blocked.len();
-        page.figure(harm(blocked, "Pods block the drain", "a budget keeps them"));
+        page.figure(harm(
+            blocked,
+            "Blocking the drain",
+            "pods that a budget keeps",
+        ));
     }
     page.figure(Figure {
         number: simulation.placed.len(),
-        label: "Pods placed",
-        detail: "new, or Pending until now".into(),
+        label: "Placed",
+        detail: "pods that are new, or Pending until now".into(),
         tone: Tone::Plain,
     });
     if let Some(plan) = &simulation.plan {
@@ -226,7 +230,7 @@ fn write_nodes(page: &mut Page<'_>, simulation: &Simulation) -> io::Result<()> {
             change(node.before.map(|shares| shares.memory), node.after.memory),
         ]
     });
-    let heading = "Requests on the nodes that change, the fullest first";
+    let heading = "Requests: the nodes that change, the fullest first";
     page.section(heading, ["Node", "CPU", "Memory"], rows)
 }
 
