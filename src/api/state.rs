@@ -18,6 +18,7 @@ const HISTORY_KEY: &str = "history.json";
 const VERSION: u64 = 1;
 /// Half of what a ConfigMap holds.
 const LARGEST: usize = 512 << 10;
+const LARGEST_FOREIGN_HISTORY: usize = 500 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -87,6 +88,11 @@ pub(crate) struct UnreadableHistory {
     text: String,
 }
 
+/// People clear a key by emptying it. No release writes a history that leaves the state no room.
+fn is_worth_keeping(history: &str) -> bool {
+    !history.trim().is_empty() && history.len() <= LARGEST_FOREIGN_HISTORY
+}
+
 impl StateStore {
     pub fn new(client: Client, (namespace, name): (String, String)) -> Self {
         Self {
@@ -114,7 +120,8 @@ impl StateStore {
         }
         let map: Value = reply.json()?;
         self.problem = None;
-        self.history = match map["data"][HISTORY_KEY].as_str() {
+        let history = map["data"][HISTORY_KEY].as_str();
+        self.history = match history.filter(|text| is_worth_keeping(text)) {
             Some(text) => History::parse(text).map_err(|problem| UnreadableHistory {
                 problem,
                 text: text.into(),
@@ -187,7 +194,7 @@ impl StateStore {
                     tracing::warn!(
                         configmap = self.name(),
                         error = unreadable.problem.as_str(),
-                        "Cannot add to the stored history; remove the key {HISTORY_KEY} to start afresh"
+                        "Cannot add to the stored history; remove the key history.json to start afresh"
                     );
                 }
                 return Ok(Some(unreadable.text.clone()));

@@ -79,9 +79,13 @@ pub(super) fn read(connection: &Connection, configmap: &(String, String)) -> Res
                 "there is no ConfigMap {name}; give the --state-configmap that reseat runs with"
             )
         })?;
-        store
-            .history
-            .map_err(|history| anyhow!("cannot use the history in {name}: {}", history.problem))
+        store.history.map_err(|history| {
+            let remedy = "remove the key history.json to start afresh";
+            anyhow!(
+                "cannot use the history in {name}: {}; {remedy}",
+                history.problem
+            )
+        })
     })
 }
 

@@ -186,7 +186,8 @@ impl Persistence {
             );
         }
         // A cycle loads and then saves. Count a damaged ConfigMap only once for the two.
-        if error.is_some() || (direction == Direction::Load && store.problem.is_some()) {
+        let is_damaged = store.problem.is_some() || store.history.is_err();
+        if error.is_some() || (direction == Direction::Load && is_damaged) {
             self.metrics.state_errors.inc();
         }
         let Some(error) = error else {

@@ -183,3 +183,11 @@ fn an_unreadable_history_costs_no_eviction_and_is_left_as_it_is() {
         assert!(text(&map, "/data/state.json").contains("lastCycle"));
     }
 }
+
+#[test]
+fn a_history_that_someone_has_emptied_is_begun_afresh() {
+    let scene = Scene::with(["web"]);
+    create_state(&scene, json!({"history.json": ""}));
+    scene.reseat().flag(REMEMBER).complete();
+    assert_eq!(pods_in_history(&scene, ""), ["web"]);
+}
