@@ -9,7 +9,7 @@ use super::{
 };
 use crate::cluster::{NodeRef, PodRef, Snapshot};
 
-const ZONE_LABELS: [&str; 2] = [
+pub(super) const ZONE_LABELS: [&str; 2] = [
     "topology.kubernetes.io/zone",
     "failure-domain.beta.kubernetes.io/zone",
 ];

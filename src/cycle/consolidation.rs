@@ -42,7 +42,7 @@ pub(crate) struct PinnedNode {
     /// A short name, which is the `reason` label of the metric.
     pub reason: &'static str,
     pub message: String,
-    /// The end of the message, if `pod` runs there and may not move.
+    /// The end of the message, if `pod` runs there and waiting would not let it move.
     #[serde(skip)]
     pub why_pod_stays: Option<String>,
 }

@@ -32,13 +32,17 @@ pub(super) fn blocking_budgets(snapshot: &Snapshot, workloads: &[Workload<'_>]) 
                 } else {
                     "set maxUnavailable: 1, or run more replicas than minAvailable"
                 };
-                add(budget, format!("it needs every pod of {name}"), advice);
+                add(
+                    budget,
+                    format!("the budget needs every pod of {name}"),
+                    advice,
+                );
             }
             if let [first, second, ..] = budgets[..]
                 && !budgets.iter().any(|budget| budget.never_allows())
             {
                 let message = format!(
-                    "{} covers {name} too, and the API server evicts no pod that has two budgets",
+                    "the budget {} covers the pods of {name} too, and the API server evicts no pod that has two budgets",
                     second.name
                 );
                 add(

@@ -6,7 +6,8 @@ use super::{
     moves::Attempt,
 };
 use crate::{
-    cluster::{NodeRef, Snapshot},
+    analysis::layout::ZONE_LABELS,
+    cluster::{NodeRef, PodRef, Snapshot},
     cycle::Kept,
     text::count,
 };
@@ -25,14 +26,26 @@ pub(super) fn finding(
         (Attempt::Cured { pod, to, moves }, _) => {
             let pod = snapshot.pod(pod);
             let to = snapshot.node(to);
-            (Cure::Move, move_advice(rule, pod.name(), to.name(), moves))
+            (Cure::Move, move_advice(rule, pod, to.name(), moves))
         }
-        (_, Some(node)) => (Cure::Capacity, format!("add a node like {}", node.name())),
+        (_, Some(node)) if node.ready => {
+            (Cure::Capacity, format!("add a node like {}", node.name()))
+        }
+        (_, Some(node)) => {
+            let advice = format!("bring {} back, or add a node like it", node.name());
+            (Cure::Capacity, advice)
+        }
         (Attempt::NoPlace { .. }, None) => (Cure::Spec, loosening_advice(rule).into()),
         (Attempt::NotChosen, None) => (Cure::Spec, tightening_advice(rule).into()),
         (Attempt::Kept { pod, reason }, None) => {
             let pod = snapshot.pod(pod);
-            let advice = format!("let {} move: {}", pod.name(), Kept(reason));
+            let advice = match pod.node() {
+                Some(node) if !node.ready => format!(
+                    "{} is not ready: bring it back, or delete it so that its pods are replaced",
+                    node.name()
+                ),
+                _ => format!("let {} move: {}", pod.name(), Kept(reason)),
+            };
             (Cure::Spec, advice)
         }
         (Attempt::SharedVolume, None) => {
@@ -46,15 +59,18 @@ pub(super) fn finding(
     }
 }
 
-fn move_advice(rule: Rule, pod: &str, to: &str, moves: usize) -> String {
+fn move_advice(rule: Rule, pod: PodRef<'_>, to: &str, moves: usize) -> String {
+    let name = pod.name();
+    let mut spreads = pod.template.pod_rules.spread.iter();
+    let spreads_over_zones = spreads.any(|spread| ZONE_LABELS.contains(&&*spread.topology_key));
     match rule {
-        Rule::OneNode => format!("{pod} can go to {to}; run {RECIPE}"),
         // No strategy spreads a workload over zones unless the workload asks for it.
-        Rule::OneZone => {
+        Rule::OneZone if !spreads_over_zones => {
             format!(
-                "{pod} can go to {to}; add a ScheduleAnyway spread over zones, and run {RECIPE}"
+                "{name} can go to {to}; add a ScheduleAnyway spread over zones, and run {RECIPE}"
             )
         }
+        Rule::OneNode | Rule::OneZone => format!("{name} can go to {to}; run {RECIPE}"),
         _ => format!("{} must go; run {RECIPE}", count(moves, "pod")),
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     },
     cluster::{NodeRef, PodRef, Taint},
     placement::{ClusterState, Conflicts, FilterFailure, Moment, PodFilter},
-    text::count,
+    text::{clip, count},
 };
 
 pub(super) struct Fault<'w, 'a> {
@@ -38,11 +38,9 @@ pub(super) fn faults_of<'w, 'a>(
         });
     };
     let mut explains_crowding = false;
-    let mut can_restart = true;
     match survey(state, workload) {
         Survey::Sound => {}
         Survey::CannotRestart(pod) => {
-            can_restart = false;
             let why = why_no_node_fits(state, pod, Moment::Settled);
             add(
                 Rule::CannotRestart,
@@ -59,20 +57,18 @@ pub(super) fn faults_of<'w, 'a>(
     if !explains_crowding && let Some((rule, message)) = crowding(workload, has_several_zones) {
         add(rule, workload.pods[0], message);
     }
-    if can_restart && let Some((pending, message)) = stuck_second_replica(state, workload) {
+    if let Some((pending, message)) = stuck_second_replica(state, workload) {
         add(Rule::SoleReplica, pending, message);
     }
     faults
 }
 
-/// A workload that wants several replicas runs one, because the others fit on no node.
+/// A workload that wants several replicas has one Ready, and another fits on no node.
 fn stuck_second_replica<'a>(
     state: &ClusterState<'a>,
     workload: &Workload<'a>,
 ) -> Option<(PodRef<'a>, String)> {
-    let [running] = workload.pods[..] else {
-        return None;
-    };
+    let node = workload.last_ready?.node()?;
     let pending = workload.pending?;
     if workload.replicas < 2 || !is_readable(state, pending) {
         return None;
@@ -83,29 +79,34 @@ fn stuck_second_replica<'a>(
     }
     let message = format!(
         "it is down if {} fails, since {} is Pending: {}",
-        running.node()?.name(),
+        node.name(),
         pending.name(),
         why_no_node_fits(state, pending, Moment::Settled)
     );
     Some((pending, message))
 }
 
-/// Counts the running pods that `cannot-restart` and `broken-rule` pass over.
+/// Counts the pods that some rule passes over, or whose requests may be counted wrongly.
 pub(super) fn unchecked_warning(state: &ClusterState<'_>) -> Option<String> {
-    let mut pods: Vec<_> = state.index.snapshot.pods().collect();
-    pods.retain(|pod| {
-        pod.node_name.is_some() && pod.occupies_its_node() && !can_be_checked(state, *pod)
-    });
-    let example = pods.first()?;
+    let mut doubts = Vec::new();
+    for pod in state.index.snapshot.pods().filter(|pod| pod.is_live()) {
+        if let Some(error) = &pod.template.parse_error {
+            doubts.push((pod, clip(error)));
+        } else if let Some(node) = &pod.node_name
+            && pod.occupies_its_node()
+        {
+            if pod.node().is_none() {
+                doubts.push((pod, format!("its node {node} is missing")));
+            } else if state.index.device_doubt(pod).is_some() {
+                doubts.push((pod, "its devices cannot be counted".into()));
+            }
+        }
+    }
+    let (example, why) = doubts.first()?;
+    let pods = count(doubts.len(), "pod");
     Some(format!(
-        "cannot-restart and broken-rule leave out {}, such as {example}, with a field, a device \
-         or a node that reseat cannot read",
-        count(pods.len(), "pod")
+        "{pods} cannot be fully checked, such as {example} ({why})"
     ))
-}
-
-fn can_be_checked<'a>(state: &ClusterState<'a>, pod: PodRef<'a>) -> bool {
-    pod.node().is_some() && is_readable(state, pod)
 }
 
 fn is_readable<'a>(state: &ClusterState<'a>, pod: PodRef<'a>) -> bool {
@@ -144,7 +145,7 @@ fn survey<'a>(state: &ClusterState<'a>, workload: &Workload<'a>) -> Survey<'a> {
     let mut survey = Survey::Sound;
     for &pod in &workload.pods {
         let Some(node) = pod.node() else { continue };
-        if !can_be_checked(state, pod) {
+        if !is_readable(state, pod) {
             continue;
         }
         // Nearly every pod would fit on its own node again, which settles both questions.

@@ -124,7 +124,7 @@ impl Rule {
             Self::BrokenRule => ("broken-rule", "A required rule no longer holds"),
             Self::BlocksDrain => ("blocks-drain", "A disruption budget can never allow an eviction"),
             Self::ZoneLoss => ("zone-loss", "The other zones lack room for a zone's pods"),
-            Self::SoleReplica => ("sole-replica", "A workload runs one replica"),
+            Self::SoleReplica => ("sole-replica", "A workload rests on one pod"),
             Self::SpareNodes => ("spare-nodes", "Nodes could be freed"),
             Self::PinsNode => ("pins-node", "A pod keeps its node from being freed"),
             Self::StrandedCapacity => ("stranded-capacity", "Free capacity that no pod can use"),

@@ -25,7 +25,10 @@ pub(super) fn nodes_to_copy<'a>(
     let mut store = store.clone();
     let mut shapes = HashSet::default();
     let mut names = Vec::new();
-    for node in snapshot.nodes() {
+    // The advice names the first node that will do, so the ready ones come first.
+    let mut nodes = Vec::from_iter(snapshot.nodes());
+    nodes.sort_by_key(|node| !node.ready);
+    for node in nodes {
         if shapes.insert(shape_of(node.get())) {
             names.push((node, add_copy(&mut store, snapshot, node, 1, now)));
         }

@@ -16,36 +16,58 @@ const CLUSTER: (&str, &str) = ("", "cluster");
 /// A node with no more than this percentage left of some resource takes hardly any pod.
 const EXHAUSTED_PERCENT: i64 = 5;
 
-pub(super) fn on_workload(workload: &Workload<'_>, findings: &mut Vec<Finding>) {
-    let subject = workload.subject();
-    if workload.is_replicated() && workload.replicas == 1 {
-        let node = workload.pods[0].node_name.as_deref().unwrap_or_default();
-        let message = format!("it is down if {node} fails");
-        let advice = "run a second replica";
-        findings.push(Finding::new(
-            Rule::SoleReplica,
-            subject,
-            message,
-            Cure::Spec,
-            advice,
-        ));
+pub(super) fn sole_replica(workload: &Workload<'_>) -> Option<Finding> {
+    if !workload.is_replicated() {
+        return None;
     }
+    let (message, advice) = if workload.replicas == 1 {
+        let pod = workload.last_ready.unwrap_or(workload.pods[0]);
+        let node = pod.node()?;
+        let message = if node.ready {
+            format!("it is down if {} fails", node.name())
+        } else {
+            format!("it is down, since {} is not ready", node.name())
+        };
+        (message, "run a second replica")
+    } else if workload.replicas > 1 {
+        let message = format!(
+            "it is down if {} fails, since only 1 of its {} replicas is Ready",
+            workload.last_ready?.node()?.name(),
+            workload.replicas
+        );
+        (message, "find out why the others are not Ready")
+    } else {
+        return None;
+    };
+    let subject = workload.subject();
+    Some(Finding::new(
+        Rule::SoleReplica,
+        subject,
+        message,
+        Cure::Spec,
+        advice,
+    ))
+}
+
+pub(super) fn no_requests(workload: &Workload<'_>) -> Option<Finding> {
     let without_requests = workload.pods.iter().filter(|pod| {
         let requests = &pod.template.asked.requests;
         requests.cpu == 0 && requests.memory == 0 && pod.template.parse_error.is_none()
     });
     let pods = without_requests.count();
-    if pods > 0 {
-        let message = format!("the scheduler keeps no room for {}", count(pods, "pod"));
-        let advice = "set resources.requests";
-        findings.push(Finding::new(
-            Rule::NoRequests,
-            subject,
-            message,
-            Cure::Spec,
-            advice,
-        ));
+    if pods == 0 {
+        return None;
     }
+    let message = format!("the scheduler keeps no room for {}", count(pods, "pod"));
+    let advice = "set resources.requests";
+    let subject = workload.subject();
+    Some(Finding::new(
+        Rule::NoRequests,
+        subject,
+        message,
+        Cure::Spec,
+        advice,
+    ))
 }
 
 pub(super) fn on_consolidation(report: &Consolidation, findings: &mut Vec<Finding>) {
@@ -67,7 +89,7 @@ pub(super) fn on_consolidation(report: &Consolidation, findings: &mut Vec<Findin
         ));
     }
     for pinned in &report.pinned {
-        // Without a reason to stay the pod is free to move, and its node is just needed.
+        // Any other pod is free to move, now or once its siblings are Ready.
         let (Some(pod), Some(why)) = (&pinned.pod, &pinned.why_pod_stays) else {
             continue;
         };

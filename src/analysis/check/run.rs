@@ -34,8 +34,12 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     unchecked.extend(unchecked_warning(&state));
     let mut faults = Vec::new();
     for workload in &workloads {
-        faults.extend(faults_of(&state, workload, zones.len() > 1));
-        notes::on_workload(workload, &mut findings);
+        let found = faults_of(&state, workload, zones.len() > 1);
+        if !found.iter().any(|fault| fault.rule == Rule::SoleReplica) {
+            findings.extend(notes::sole_replica(workload));
+        }
+        findings.extend(notes::no_requests(workload));
+        faults.extend(found);
     }
     // No move helps a pod that fits nowhere.
     let (stuck, movable): (Vec<_>, Vec<_>) = faults

@@ -361,16 +361,79 @@ fn a_workload_whose_other_replica_fits_nowhere_runs_one() {
 
     assert_eq!(note("a", by_host), Some(format!("capacity: {message}")));
     assert_eq!(note("a", by_zone), Some(format!("spec: {message}")));
-    assert_eq!(note("a b", by_host), None, "it is about to be scheduled");
+    let starting = "spec: it is down if a fails, since only 1 of its 2 replicas is Ready";
+    assert_eq!(note("a b", by_host).unwrap(), starting);
+}
+
+fn not_ready(name: &str) -> Item {
+    node(name).set(
+        "status conditions",
+        json!([{"type": "Ready", "status": "Unknown"}]),
+    )
+}
+
+/// `message; advice` of the one finding of a rule.
+fn words(items: &[Item], rule: Rule) -> Option<String> {
+    let found = findings(items)
+        .into_iter()
+        .find(|found| found.rule == rule)?;
+    Some(format!("{}; {}", found.message, found.advice))
+}
+
+#[test]
+fn only_ready_pods_count_as_replicas() {
+    let one_of_two = cluster![nodes("a b"), pod("web-1", "a"), pod("web-2", "b").unready()];
+    let expected = "it is down if a fails, since only 1 of its 2 replicas is Ready; \
+                    find out why the others are not Ready";
+    assert_eq!(words(&one_of_two, Rule::SoleReplica).unwrap(), expected);
+
+    let two_of_three = cluster![one_of_two, pod("web-3", "gone")];
+    assert_eq!(words(&two_of_three, Rule::SoleReplica), None);
+
+    let on_a_dead_node = cluster![not_ready("a"), node("b"), pod("web-1", "a").unready()];
+    let expected = "it is down, since a is not ready; run a second replica";
+    assert_eq!(words(&on_a_dead_node, Rule::SoleReplica).unwrap(), expected);
+}
+
+#[test]
+fn the_advice_fits_the_case() {
+    let dead = cluster![not_ready("a"), node("b"), web("a a")];
+    let expected =
+        "2 pods on a; a is not ready: bring it back, or delete it so that its pods are replaced";
+    assert_eq!(words(&dead, Rule::OneNode).unwrap(), expected);
+
+    let spread = replicas("web", "a1 a2", |pod| pod.spread("ScheduleAnyway"));
+    let expected = "2 pods in a; web-1 can go to b1; run --recipe fix-placement";
+    let items = cluster![nodes("a1 a2 b1"), spread];
+    assert_eq!(words(&items, Rule::OneZone).unwrap(), expected);
+
+    let spent = budget("web", 0, 1).set("status expectedPods", 2);
+    let items = cluster![
+        nodes("a b"),
+        pod("web-1", "a"),
+        pod("web-2", "b").unready(),
+        spent
+    ];
+    assert_eq!(
+        words(&items, Rule::PinsNode),
+        None,
+        "the budget is spent only for now"
+    );
 }
 
 #[test]
 fn pods_that_cannot_be_checked_are_counted() {
-    let store = contents(&[node("a"), pod("web-1", "a"), pod("web-2", "gone")]).store;
-    let warnings = check(&store, &Scheduler::default(), NOW).unwrap().unchecked;
-    let expected = "cannot-restart and broken-rule leave out 1 pod, such as shop/web-2,";
-    assert!(
-        warnings.last().unwrap().starts_with(expected),
-        "{warnings:?}"
+    let warning = |odd: Item| {
+        let store = contents(&[node("a"), pod("web-1", "a"), odd]).store;
+        let mut report = check(&store, &Scheduler::default(), NOW).unwrap();
+        report.unchecked.pop().unwrap()
+    };
+    assert_eq!(
+        warning(pod("web-2", "gone")),
+        "1 pod cannot be fully checked, such as shop/web-2 (its node gone is missing)"
     );
+    for odd in [pod("web-2", ""), pod("logs-1", "a").owned_by("DaemonSet")] {
+        let found = warning(odd.set("spec containers 0 resources requests cpu", "lots"));
+        assert!(found.ends_with("is not a quantity of cpu)"), "{found}");
+    }
 }

@@ -9,7 +9,9 @@ pub(super) struct Workload<'a> {
     pub name: &'a str,
     /// Bound to a node, and neither finished nor on their way out. Never empty.
     pub pods: Vec<PodRef<'a>>,
-    /// One of its pods that wait for a node.
+    /// Its only Ready pod, if it has just one.
+    pub last_ready: Option<PodRef<'a>>,
+    /// One of its pods that wait for a node, and for no preemption.
     pub pending: Option<PodRef<'a>>,
     /// How many pods it is meant to have. During a rollout it has more.
     pub replicas: usize,
@@ -38,19 +40,23 @@ impl<'a> Workload<'a> {
                 *pods_by_revision.entry(owner).or_default() += 1;
             }
             let deployment = snapshot.deployment(namespace, name);
-            let wanted = match deployment {
-                Some(deployment) if kind == "Deployment" => {
-                    usize::try_from(deployment.replicas).ok()
-                }
+            let controller = snapshot.controller_of(&pods[0]);
+            let wanted = match (kind, deployment, controller) {
+                ("Deployment", Some(deployment), _) => usize::try_from(deployment.replicas).ok(),
+                ("StatefulSet", _, Some(controller)) => usize::try_from(controller.replicas).ok(),
                 _ => pods_by_revision.values().max().copied(),
             };
-            let pending = pods.iter().copied().find(|pod| pod.awaits_a_node());
+            let is_waiting = |pod: &PodRef<'a>| pod.awaits_a_node() && pod.nominated.is_none();
+            let pending = pods.iter().copied().find(is_waiting);
+            let mut ready = pods.iter().copied().filter(|pod| pod.ready);
+            let last_ready = ready.next().filter(|_| ready.next().is_none());
             pods.retain(|pod| pod.node().is_some());
             if !pods.is_empty() {
                 workloads.push(Self {
                     namespace,
                     name,
                     pods,
+                    last_ready,
                     pending,
                     replicas: wanted.unwrap_or(0),
                     is_rolling: pods_by_revision.len() > 1,

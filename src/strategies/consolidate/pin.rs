@@ -66,9 +66,10 @@ impl<'a> Pin<'a> {
         }
     }
 
-    /// `None` unless a pod of the node may not move.
+    /// `None` unless a pod of the node may not move, even with all of its siblings Ready.
     pub fn why_pod_stays(self) -> Option<String> {
         match self {
+            Self::Pod(_, KeepReason::Budget | KeepReason::HalfOfWorkload) => None,
             Self::Pod(_, why) => Some(Kept(why).to_string()),
             Self::ExcludedNamespace(_) => Some(EXCLUDED.into()),
             _ => None,
