@@ -1,5 +1,8 @@
 # yaml-language-server: $schema=schema.json
 # New nodes stay empty, because the scheduler never moves a running pod. This fills them.
+#
+# It evicts sole replicas too, which `reseat plan` marks [downtime]. To keep those, give each profile
+# a DefaultEvictor with `minReplicas: 2`. To start replacements first, add `moves: {surge: Required}`.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 maxNoOfPodsToEvictPerNode: 5

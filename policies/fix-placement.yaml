@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=schema.json
-# Makes the moves that `reseat check` gives as the cure `move`.
+# Makes the moves that `reseat check` gives as the cure `move`. It also evens out replicas that
+# crowd a node, or break a ScheduleAnyway spread, where `check` has no warning yet.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 moves:
@@ -16,6 +17,8 @@ profiles:
         args:
           nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]
       - name: RemovePodsViolatingInterPodAffinity
+        args:
+          podAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]
       - name: RemovePodsViolatingInterPodAntiAffinity
       # broken-rule, and one-zone for a workload that asks to be spread over zones
       - name: RemovePodsViolatingTopologySpreadConstraint

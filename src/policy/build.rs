@@ -64,7 +64,12 @@ fn compile(
     node_selector::check_overlap(&node_selector, &built.profiles, findings);
 
     let mut listed = built.listed;
+    let enables_any = !listed.is_empty();
     listed.retain(|entry| gate.admits(entry.strategy.name));
+    if enables_any && listed.is_empty() {
+        let message = "--strategies leaves none of their strategies, so nothing will be evicted";
+        findings.warn(&["profiles"], message);
+    }
     // The sort is stable: every profile's `deschedule` in order, then every profile's `balance`.
     listed.sort_by_key(|entry| entry.point);
     for (position, entry) in listed.iter_mut().enumerate() {

@@ -26,7 +26,7 @@ impl Recipe {
         recipe!("after-zone-returns", "Move pods back into a zone after its outage"),
         recipe!("bin-packing", "Empty the nodes that the cluster can do without"),
         recipe!("failed-pods", "Remove failed pods, and restart stuck ones"),
-        recipe!("fix-placement", "Make the moves that `reseat check` suggests"),
+        recipe!("fix-placement", "Make the moves that `reseat check` suggests, and even out replicas"),
         recipe!("gpu", "Gather scattered GPUs, for Pending pods and into free nodes"),
         recipe!("guard-rails", "Every guard rail in one file, as an example to edit"),
         recipe!("real-load", "Balance on measured usage"),

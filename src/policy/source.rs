@@ -15,7 +15,12 @@ pub(crate) enum Source {
 impl Source {
     pub fn text(&self) -> Result<String, String> {
         match self {
-            Self::File(path) => read_text(path),
+            Self::File(path) => {
+                read_text(path).map_err(|error| match path.to_str().and_then(Recipe::named) {
+                    Some(recipe) => format!("{error}; did you mean --recipe {}?", recipe.name),
+                    None => error,
+                })
+            }
             Self::Recipe(recipe) => Ok(recipe.text.into()),
         }
     }

@@ -505,3 +505,31 @@ fn every_recipe_can_be_tried_on_the_demo() {
     let plan = reseat("plan --demo --recipe real-load -o json").json();
     assert_eq!(pods(&plan, "evictions"), ["reports-1"]);
 }
+
+#[test]
+fn fix_placement_moves_no_pod_for_an_affinity_that_it_only_prefers() {
+    let term = json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"});
+    let prefers = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 10, "podAffinityTerm": term}]});
+    let cache = with(
+        pod("cache-1", "a", 100),
+        json!({"spec": {"affinity": {"podAffinity": prefers}}}),
+    );
+    let cluster = [node("a"), node("b"), cache, pod("web-1", "b", 100)];
+    let plan = plan(folder("fix-placement"), &cluster, "");
+    assert_eq!(plan["evictions"], json!([]));
+}
+
+#[test]
+fn a_recipe_given_as_a_file_gets_a_hint() {
+    let refusal = reseat("plan --demo -f fix-placement").refusal();
+    assert!(
+        refusal.ends_with("; did you mean --recipe fix-placement?"),
+        "{refusal}"
+    );
+}
+
+#[test]
+fn narrowing_a_policy_to_nothing_gets_a_warning() {
+    let ran = reseat("plan --demo --recipe bin-packing --strategies PodLifeTime");
+    assert!(ran.stderr.contains("--strategies leaves none"), "{ran:#?}");
+}
