@@ -90,6 +90,7 @@ pub(crate) fn explain(inputs: &Inputs, snapshot: &Snapshot, subject: Subject<'_>
         placement: subject
             .example()
             .map(|pod| placement(inputs, snapshot, pod)),
+        is_pending: subject.pod().is_some_and(|pod| pod.node_name.is_none()),
         warnings: listener.warnings,
     }
 }

@@ -21,6 +21,9 @@ pub(crate) struct Explanation {
     pub skipped: Option<String>,
     pub strategies: Vec<Turn>,
     pub placement: Option<Placement>,
+    /// The pod has not been given a node.
+    #[serde(skip)]
+    pub is_pending: bool,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }

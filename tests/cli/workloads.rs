@@ -77,6 +77,22 @@ fn a_strategy_that_goes_by_nodes_says_how_a_workloads_node_stands() {
 }
 
 #[test]
+fn a_pending_pod_is_said_to_be() {
+    let pending = json!({"spec": {"nodeName": null}, "status": {"phase": "Pending"}});
+    let cluster = [node("a"), node("b"), with(pod("web-1", "a", 9000), pending)];
+    let text = Folder::new()
+        .file("policy.yaml", taints_policy())
+        .file("cluster", snapshot(cluster))
+        .run("explain -f policy.yaml --snapshot cluster shop/web-1")
+        .ok();
+    assert!(text.starts_with("Pod shop/web-1, Pending\n"), "{text}");
+    assert!(
+        text.contains("Fits on 0 nodes") && !text.contains("would stay"),
+        "{text}"
+    );
+}
+
+#[test]
 fn a_namespace_can_be_called_deploy() {
     for arguments in ["deploy/web", "-n deploy deploy/web", "-n deploy pod/web"] {
         let explained = explain(&format!("{arguments} -o json")).json();
@@ -93,6 +109,7 @@ fn a_name_that_matches_nothing_gets_a_hint() {
         ("-n other shop/web-1", "is not in the namespace other"),
         ("-n other shop/sts/db", "is not in the namespace other"),
         ("-n shop cronjob/sum", "name one of those, as job/NAME"),
+        ("old", "did you mean node/old?"),
         ("shop/", "KIND/NAME or NAMESPACE/KIND/NAME"),
         ("a/b/c/d", "KIND/NAME or NAMESPACE/KIND/NAME"),
     ];

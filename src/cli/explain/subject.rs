@@ -60,9 +60,14 @@ pub(super) fn find<'a>(
         }
     }
 
+    if snapshot.node_named(text).is_some() {
+        bail!("there is no pod {text:?}; did you mean node/{text}?");
+    }
+    // A namespace can be called `cronjobs` too.
     let cron_job = ["cronjob", "cronjobs", "cronjob.batch", "cj"];
     if targets
         .iter()
+        .filter(|target| snapshot.pods_in(target.kind).next().is_none())
         .any(|target| cron_job.contains(&&*target.kind.to_lowercase()))
     {
         bail!("a CronJob's pods belong to its Jobs; name one of those, as job/NAME");

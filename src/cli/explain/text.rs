@@ -30,13 +30,13 @@ pub(super) fn write(out: &mut dyn Write, explanation: &Explanation) -> io::Resul
             writeln!(out, "  An earlier strategy would evict it.")?;
             continue;
         }
-        for line in turn_lines(turn, is_about_pod, example) {
+        for line in turn_lines(turn, explanation, example) {
             writeln!(out, "  {}", inert(line))?;
         }
         pod_is_gone = is_about_pod && turn.evicts();
     }
     if let Some(placement) = &explanation.placement {
-        write_placement(out, placement)?;
+        write_placement(out, placement, example.unwrap_or("it"))?;
     }
     Ok(())
 }
@@ -50,6 +50,9 @@ fn write_subject(out: &mut dyn Write, explanation: &Explanation) -> io::Result<(
     }
     match (&explanation.pod, &explanation.node) {
         (Some(pod), Some(node)) => heading(out, format_args!("Pod {pod} on {node}")),
+        (Some(pod), None) if explanation.is_pending => {
+            heading(out, format_args!("Pod {pod}, Pending"))
+        }
         (Some(pod), None) => heading(out, format_args!("Pod {pod}, on no known node")),
         (None, node) => {
             let node = node.as_deref().unwrap_or_default();
@@ -64,7 +67,8 @@ fn write_subject(out: &mut dyn Write, explanation: &Explanation) -> io::Result<(
 }
 
 /// `example` names the pod that stands for a workload.
-fn turn_lines(turn: &Turn, is_about_pod: bool, example: Option<&str>) -> Vec<String> {
+fn turn_lines(turn: &Turn, explanation: &Explanation, example: Option<&str>) -> Vec<String> {
+    let is_about_pod = explanation.pod.is_some();
     let mut lines = Vec::new();
     for finding in &turn.findings {
         match example {
@@ -107,7 +111,10 @@ fn turn_lines(turn: &Turn, is_about_pod: bool, example: Option<&str>) -> Vec<Str
         } else if is_about_pod && turn.passed_over.is_empty() {
             lines.push("Does not pick it.".into());
         }
-        if let Some(Verdict(kept)) = turn.protection {
+        // Every strategy would say that a Pending pod is on none of its nodes.
+        if let Some(Verdict(kept)) = turn.protection
+            && !explanation.is_pending
+        {
             lines.push(format!(
                 "{} would stay anyway: {kept}",
                 example.unwrap_or("It")
@@ -133,7 +140,7 @@ fn outcome(pick: &TurnPick) -> String {
     }
 }
 
-fn write_placement(out: &mut dyn Write, placement: &Placement) -> io::Result<()> {
+fn write_placement(out: &mut dyn Write, placement: &Placement, pod: &str) -> io::Result<()> {
     let mut feasible = Vec::new();
     let mut by_refusal = BTreeMap::<_, Vec<_>>::new();
     for node in &placement.nodes {
@@ -151,7 +158,10 @@ fn write_placement(out: &mut dyn Write, placement: &Placement) -> io::Result<()>
         .collect();
 
     writeln!(out)?;
-    heading(out, "Where the scheduler could put a pod like it")?;
+    heading(
+        out,
+        format_args!("Where the scheduler could put a pod like {pod}"),
+    )?;
     write!(out, "  Fits on {}", count(ranked.len(), "node"))?;
     if !ranked.is_empty() {
         write!(out, ": {}", first_few(&ranked))?;

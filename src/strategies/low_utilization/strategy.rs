@@ -25,9 +25,8 @@ impl Strategy for LowUtilization {
         }
         for usage in &survey.nodes {
             let class = survey.class(usage);
-            let lower = usage.against(&survey.lower, "threshold");
-            let upper = usage.against(&survey.upper, "target");
-            cycle.rate(usage.node, format_args!("{class}: {lower}; {upper}"));
+            let figures = usage.between(&survey.lower, &survey.upper);
+            cycle.rate(usage.node, format_args!("{class}: {figures}"));
         }
 
         if self.use_deviation_thresholds {

@@ -82,6 +82,23 @@ impl<'a> Usage<'a> {
     /// `cpu 75% requested (target 50%)` for each resource that has a threshold. `word` is "target"
     /// there.
     pub fn against(&self, thresholds: &Thresholds, word: &str) -> impl fmt::Display {
+        self.describe(thresholds, move |_, limit| format!("{word} {limit}%"))
+    }
+
+    /// `cpu 75% requested (threshold 20%, target 50%)`. Both name the same resources.
+    pub fn between(&self, lower: &Thresholds, upper: &Thresholds) -> impl fmt::Display {
+        self.describe(lower, move |name, threshold| {
+            let target = upper.get(name).copied().map_or(100.0, rounded);
+            format!("threshold {threshold}%, target {target}%")
+        })
+    }
+
+    /// `limits` is given a resource and its rounded threshold.
+    fn describe(
+        &self,
+        thresholds: &Thresholds,
+        limits: impl Fn(&str, f64) -> String,
+    ) -> impl fmt::Display {
         fmt::from_fn(move |f| {
             for (at, (name, threshold)) in thresholds.iter().enumerate() {
                 if at > 0 {
@@ -99,8 +116,8 @@ impl<'a> Usage<'a> {
                 };
                 write!(
                     f,
-                    "{name} {used}% {basis} ({word} {}%)",
-                    rounded(*threshold)
+                    "{name} {used}% {basis} ({})",
+                    limits(name, rounded(*threshold))
                 )?;
             }
             Ok(())
