@@ -33,8 +33,8 @@ pub(crate) fn unread_for_policy(needs: &Needs, store: &Store) -> Option<String> 
     let mut resources = Vec::new();
     for kind in needs.kinds() {
         let is_unread = !store.tables.contains_key(&kind) && !store.has_no_use_for(kind);
-        // A file that is made by hand seldom has the optional kinds.
-        let matters = store.is_live || needs.required.contains(&kind);
+        // A file that is made by hand seldom has the kinds that only refine a plan.
+        let matters = store.is_live || kind == Kind::PriorityClass;
         if is_unread && matters && cost_without(kind, store).is_none() {
             resources.push(kind.resource());
         }
