@@ -33,8 +33,8 @@ pub(super) struct DefaultEvictor {
     min_pod_age: Option<String>,
     /// With Mandatory, the prefer-no-eviction annotation protects a pod.
     no_eviction_policy: NoEvictionPolicy,
-    /// If true, a pod goes only if it passes the scheduler's filters on some other node. If set
-    /// to false, the prediction too lets go of a pod that fits nowhere.
+    /// If true, a pod goes only if it passes the scheduler's filters on some other node. False
+    /// differs from leaving it out: the prediction then no longer keeps a pod that fits nowhere.
     pub node_fit: Option<bool>,
     /// The nodes that nodeFit tries, as a label selector.
     node_selector: String,

@@ -254,20 +254,20 @@ fn after_a_zone_returns_its_pods_go_back() {
 #[test]
 fn bin_packing_empties_a_node_wholly_or_not_at_all() {
     let cluster = [
-        node("busy"),
-        node("idle"),
-        node("pinned"),
-        pod("db-1", "busy", 2000),
-        pod("api-1", "idle", 300),
-        pod("web-1", "idle", 300),
-        pod("mail-1", "pinned", 300),
+        node("worker-1"),
+        node("worker-2"),
+        node("worker-3"),
+        pod("db-1", "worker-1", 2000),
+        pod("api-1", "worker-2", 300),
+        pod("web-1", "worker-2", 300),
+        pod("mail-1", "worker-3", 300),
         with(
-            pod("cache-1", "pinned", 400),
+            pod("cache-1", "worker-3", 400),
             json!({"spec": {"volumes": [{"name": "scratch", "emptyDir": {}}]}}),
         ),
     ];
     let plan = plan(folder("bin-packing"), &cluster, "");
-    assert_eq!(moves(&plan), ["db-1 to pinned"]);
+    assert_eq!(moves(&plan), ["db-1 to worker-3"]);
     let capacity = |nodes: i64| json!({"nodes": nodes, "millicores": 4000 * nodes, "memoryBytes": nodes << 34, "gpus": 0});
     let expected = json!([{
         "profile": "bin-packing",
@@ -275,10 +275,10 @@ fn bin_packing_empties_a_node_wholly_or_not_at_all() {
         "freeable": capacity(2),
         "freed": capacity(1),
         "lowerBound": capacity(1),
-        "emptied": ["busy"],
+        "emptied": ["worker-1"],
         "pinned": [
-            {"node": "idle", "pod": null, "reason": "later_cycle", "message": "a later cycle can empty it (see maxNodes and the limits on evictions)"},
-            {"node": "pinned", "pod": "shop/cache-1", "reason": "local_storage", "message": "shop/cache-1 stays, because it has local storage (see podProtections.defaultDisabled: [PodsWithLocalStorage])"},
+            {"node": "worker-2", "pod": null, "reason": "later_cycle", "message": "a later cycle can empty it (see maxNodes and the limits on evictions)"},
+            {"node": "worker-3", "pod": "shop/cache-1", "reason": "local_storage", "message": "shop/cache-1 stays, because it has local storage (see podProtections.defaultDisabled: [PodsWithLocalStorage])"},
         ],
     }]);
     assert_eq!(plan["consolidation"], expected);

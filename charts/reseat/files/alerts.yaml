@@ -124,4 +124,4 @@ groups:
           severity: info
         annotations:
           summary: "{{ $labels.job }} cannot read or write its state, so a restart forgets earlier evictions."
-          action: Check that the ConfigMap named by --state-configmap exists, and that the role allows get and patch on it.
+          action: Check that the ConfigMap named by --state-configmap exists, and that the role allows get and patch on it. The log names a key that is damaged.

@@ -213,7 +213,7 @@ tests:
           - exp_labels: {job: denied, severity: info}
             exp_annotations:
               summary: denied cannot read or write its state, so a restart forgets earlier evictions.
-              action: &statenotsaved Check that the ConfigMap named by --state-configmap exists, and that the role allows get and patch on it.
+              action: &statenotsaved Check that the ConfigMap named by --state-configmap exists, and that the role allows get and patch on it. The log names a key that is damaged.
           - exp_labels: {job: one-shot, severity: info}
             exp_annotations:
               summary: one-shot cannot read or write its state, so a restart forgets earlier evictions.

@@ -24,7 +24,7 @@ Examples:
   reseat plan --demo
   reseat plan --recipe after-scale-up
   reseat plan -f policy.yaml --cycles 10
-  kubectl get nodes,pods,pdb,ns,pvc,pv -A -o json | reseat plan -f policy.yaml --snapshot -
+  kubectl get nodes,pods,pdb,ns,pvc,pv,deploy,rs,sts -A -o json | reseat plan -f policy.yaml --snapshot -
   reseat plan -f policy.yaml -o html > plan.html";
 
 /// Show which pods would go, why, and where they would land
