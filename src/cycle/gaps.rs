@@ -17,7 +17,7 @@ pub(crate) fn could_strand_a_pod<'a>(
     let mut requests_by_reach = HashMap::<_, Vec<_>>::default();
     for &pod in pods.iter().filter(|pod| pod.gets_scheduled_replacement()) {
         let requests = requests_by_reach
-            .entry(state.index.reach(&pod))
+            .entry(state.index.reach(pod))
             .or_default();
         requests.push(&state.index.replacement(pod).asked.requests);
     }

@@ -134,7 +134,7 @@ impl<'a> Index<'a> {
     }
 
     /// The nodes whose taints and labels let the pod in, however full they are.
-    pub fn reach(&self, pod: &PodRef<'a>) -> NodeSet {
+    pub fn reach(&self, pod: PodRef<'a>) -> NodeSet {
         let selected = self.admitting(&pod.get().template.node_rules);
         self.tolerating(pod.get()).and(&selected)
     }

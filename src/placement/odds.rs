@@ -1,5 +1,7 @@
 //! Where a replacement may land, allowing for the pods that are leaving.
 
+use std::rc::Rc;
+
 use super::{
     Assignment, ClusterState, Moment, OldPod, PodFilter, Presence,
     filters::FilterFailure,
@@ -194,7 +196,8 @@ pub(crate) fn survey<'a>(
         all.push((node, filter.refusal(node).map_or(Ok(0), Err)));
     }
     let mut ranking = Ranking::of(&filter);
-    for id in ranking.ids.to_vec() {
+    let ids = Rc::clone(&ranking.ids);
+    for &id in ids.iter() {
         all[id as usize].1 = Ok(ranking.score(id));
     }
     all

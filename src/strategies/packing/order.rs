@@ -21,7 +21,7 @@ pub(crate) fn reach_of<'a>(
         let template = &pod.get().template;
         let rules = std::ptr::from_ref(&*template.node_rules);
         if seen.insert((rules, template.tolerations.as_ptr())) {
-            nodes = nodes.or(&state.index.reach(&pod));
+            nodes = nodes.or(&state.index.reach(pod));
         }
     }
     nodes
@@ -47,7 +47,7 @@ pub(crate) fn sort_hardest_first<'a>(
     pods.sort_by_cached_key(|pod| {
         let follows_another = !pod.template.pod_rules.affinity.is_empty();
         // By powers of two: 49 possible nodes instead of 50 are no reason to go before a larger pod.
-        let places = state.index.reach(&pod).len().checked_ilog2();
+        let places = state.index.reach(*pod).len().checked_ilog2();
         let size = prices.worth(&state.index.replacement(*pod).asked.requests);
         (
             follows_another,
