@@ -16,9 +16,7 @@ pub(crate) fn could_strand_a_pod<'a>(
 ) -> bool {
     let mut requests_by_reach = HashMap::<_, Vec<_>>::default();
     for &pod in pods.iter().filter(|pod| pod.gets_scheduled_replacement()) {
-        let requests = requests_by_reach
-            .entry(state.index.reach(pod))
-            .or_default();
+        let requests = requests_by_reach.entry(state.index.reach(pod)).or_default();
         requests.push(&state.index.replacement(pod).asked.requests);
     }
     for (reach, requests) in &requests_by_reach {
