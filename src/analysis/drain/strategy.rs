@@ -10,7 +10,7 @@ use crate::{
     cluster::{NodeRef, PodRef},
     cycle::{
         Cycle, Goal, GroupMove, Judge, KeepReason, MoveGroup, Mover, Place, Strategy,
-        StrategyError, Trial, could_strand_a_pod,
+        StrategyError, Trial,
     },
     placement::survey,
     text::count,
@@ -42,12 +42,9 @@ impl Strategy for EmptyNodes {
 
         let mut trial = cycle.trial();
         trial.order_for_moving(&mut pods);
+        put_unready_before_ready_siblings(&mut pods);
         let reversed: Vec<_> = pods.iter().rev().copied().collect();
-        let open = trial.state().open_nodes(false);
-        let all_nodes = trial.state().index.snapshot.nodes();
-        let receivers = Vec::from_iter(all_nodes.filter(|node| open.contains(*node)));
-        let is_ordered = could_strand_a_pod(trial.state(), &pods, &receivers)
-            || !trial.obstacles(&reversed, 1).is_empty();
+        let is_ordered = !trial.obstacles(&reversed, 1).is_empty();
         let mut moves = Vec::new();
         let mut stuck = Vec::new();
         for pod in pods {
@@ -83,6 +80,23 @@ impl Strategy for EmptyNodes {
 
     fn goal<'a>(&'a self, _: &Cycle<'a>) -> Option<Box<dyn Goal<'a> + 'a>> {
         Some(Box::new(self))
+    }
+}
+
+/// A Ready pod may have to wait until its unready sibling is replaced. In an ordered batch, nothing
+/// behind it would start. Siblings only trade places, so the order of sizes is kept.
+fn put_unready_before_ready_siblings(pods: &mut [PodRef<'_>]) {
+    let mut places_by_workload = BTreeMap::<_, Vec<usize>>::new();
+    for (place, pod) in pods.iter().enumerate() {
+        let places = places_by_workload.entry(pod.get().workload()).or_default();
+        places.push(place);
+    }
+    for places in places_by_workload.into_values() {
+        let mut siblings = Vec::from_iter(places.iter().map(|place| pods[*place]));
+        siblings.sort_by_key(|pod| pod.ready);
+        for (place, pod) in places.into_iter().zip(siblings) {
+            pods[place] = pod;
+        }
     }
 }
 

@@ -16,17 +16,15 @@ fn plan(items: &[Item], nodes: &str) -> DrainPlan {
 }
 
 #[test]
-fn moves_are_ordered_if_a_mixed_order_could_leave_only_gaps() {
-    for (taken, is_ordered) in [(1250, true), (100, false)] {
-        let mut items = cluster![nodes("a b c d e f g h")];
-        for source in ["a", "b", "c", "d"] {
-            for (number, size) in [600, 600, 500, 500, 150, 150].into_iter().enumerate() {
-                items.push(pod(&format!("{source}{number}-1"), source).cpu(size));
-            }
-        }
-        items.extend(["e", "f", "g", "h"].map(|receiver| ballast(receiver, taken)));
-        let plan = plan(&items, "a b c d");
-        assert_eq!(plan.moves.len(), 24);
-        assert_eq!(plan.batch.is_ordered, is_ordered, "{taken}m taken");
-    }
+fn an_unready_pod_goes_before_the_sibling_that_waits_for_it() {
+    let items = cluster![
+        nodes("a b"),
+        pod("db-0", "a").cpu(500),
+        pod("db-1", "a").cpu(500).unready(),
+        pod("big-1", "a").cpu(900),
+        pod("small-1", "a").cpu(200),
+    ];
+    let plan = plan(&items, "a");
+    let order = Vec::from_iter(plan.moves.iter().map(|planned| &*planned.pod.pod));
+    assert_eq!(order, ["big-1", "db-1", "db-0", "small-1"]);
 }

@@ -3,12 +3,13 @@
 use super::{
     args::Consolidate,
     choice::{Choice, Problem},
+    gaps::could_strand_a_pod,
     pin::Pin,
     selection::select,
     survey::Survey,
 };
 use crate::{
-    cycle::{GroupMove, MoveGroup, Obstacle, Trial, could_strand_a_pod},
+    cycle::{GroupMove, MoveGroup, Obstacle, Trial},
     strategies::packing::{Fit, Packer, Rehearsal, Step, reach_of, sort_hardest_first},
     strategy::prelude::*,
     text::count,
