@@ -1,7 +1,7 @@
 //! Judges a planned move again when its turn comes, on a new snapshot.
 
 use super::{
-    CycleInput, KeepReason, Ledger, Method, NoSurge, PlannedMove, Surge,
+    CycleInput, KeepReason, Ledger, Method, MoveSettings, NoSurge, PlannedMove, Surge,
     admission::{Holds, Question, Refusal},
     decider::{Approval, Decider, Pick},
 };
@@ -73,6 +73,27 @@ impl<'a> Dispatcher<'a> {
             good_destinations,
             downtime: approval.downtime,
         })
+    }
+
+    /// The budget that the move would wait for if it were the first, with no prediction made.
+    pub fn spent_budget(&self, planned: &PlannedMove) -> Option<KeepReason> {
+        let context = &self.0.context;
+        let surge = match planned.method {
+            Method::Surge => Surge::Required,
+            Method::Evict => Surge::Never,
+        };
+        let pick = Pick {
+            strategy: context.policy.strategies.get(planned.position)?,
+            pod: context.snapshot.same_pod(&planned.pod)?,
+            question: Question::MayGoNow,
+            moves: Some(MoveSettings {
+                surge,
+                ..planned.settings
+            }),
+            pinned_to: None,
+        };
+        let reason = self.0.admit(&pick).err()?.reason;
+        matches!(reason, KeepReason::Budget | KeepReason::HalfOfWorkload).then_some(reason)
     }
 
     fn decide(&mut self, planned: &PlannedMove) -> Result<Approval<'a>, Refusal> {

@@ -226,8 +226,8 @@ fn the_plan_says_if_an_unready_pod_elsewhere_has_used_the_budget_up() {
         with(budget("web", json!({"minAvailable": 1})), spent),
     ];
     let plan = drain(&cluster, "old -o json").json();
-    assert_eq!(plan["moves"][0]["heldByBudget"], true);
+    assert_eq!(plan["moves"][0]["heldBy"]["reason"], "pdb");
     let table = drain(&cluster, "old").ok();
-    let held = "Held by a budget until other pods are Ready\n  shop/web-1\n";
+    let held = "0 blockers. 1 pod must first wait for a budget.\n";
     assert!(table.contains(held), "{table}");
 }

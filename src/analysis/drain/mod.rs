@@ -1,7 +1,6 @@
 //! What draining some nodes would take: which pods move and how, and what blocks it.
 
 mod blockers;
-mod budgets;
 mod options;
 mod plan;
 mod planner;

@@ -2,7 +2,11 @@
 
 use serde::Serialize;
 
-use crate::{analysis::moving::How, cluster::Pod, cycle::Batch};
+use crate::{
+    analysis::{moving::How, verdict::Verdict},
+    cluster::Pod,
+    cycle::Batch,
+};
 
 #[derive(Default, Serialize)]
 pub(crate) struct DrainPlan {
@@ -55,8 +59,8 @@ pub(crate) struct DrainMove {
     pub how: How,
     /// It is evicted first, and is the last Ready pod of its workload.
     pub downtime: bool,
-    /// Its budget is used up by pods that the drain does not move, so it waits until they are Ready.
-    pub held_by_budget: bool,
+    /// A budget is used up before the drain begins, so it must wait until some pod is Ready again.
+    pub held_by: Option<Verdict>,
 }
 
 #[derive(Serialize)]

@@ -6,16 +6,15 @@ use anyhow::{Result, bail};
 
 use super::{
     blockers,
-    budgets::mark_held_moves,
     options::DrainOptions,
     plan::{Blocker, DrainMove, DrainPlan, DrainedPod},
     role::Role,
 };
 use crate::{
-    analysis::moving::How,
+    analysis::{moving::How, verdict::Verdict},
     cluster::{Key, Millis, Pod, Reading, Snapshot, Store},
     cycle::{
-        Batch, CompiledPolicy, CycleInput, Decision, EnabledStrategy, EvictionRequest,
+        Batch, CompiledPolicy, CycleInput, Decision, Dispatcher, EnabledStrategy, EvictionRequest,
         EvictionResult, Evictor, KeepReason, Kept, Ledger, Observer, Outcome,
     },
     placement::Scheduler,
@@ -86,7 +85,7 @@ impl Drain {
             })?;
         }
         found.append(&mut record.stuck);
-        mark_held_moves(snapshot, &mut record.moves);
+        record.mark_held_moves(input);
 
         let mut plan = DrainPlan {
             nodes: self.nodes.iter().cloned().collect(),
@@ -142,6 +141,21 @@ impl Record {
         record.batch = collector.0;
         Ok(record)
     }
+
+    /// The cycle lets a move wait for its turn, so only the queue's own judge sees a spent budget.
+    fn mark_held_moves(&mut self, input: CycleInput<'_>) {
+        let dispatcher = Dispatcher::new(&input, Ledger::default());
+        let mut reasons = HashMap::new();
+        for planned in &self.batch.moves {
+            if let Some(reason) = dispatcher.spent_budget(planned) {
+                reasons.insert(planned.pod.to_string(), reason);
+            }
+        }
+        for planned in &mut self.moves {
+            let reason = reasons.get(&planned.pod.name());
+            planned.held_by = reason.map(|reason| Verdict(Kept(*reason)));
+        }
+    }
 }
 
 impl Observer for Record {
@@ -159,7 +173,7 @@ impl Observer for Record {
                 lands_on: decision.lands.map(|node| node.name().into()),
                 how,
                 downtime: decision.downtime,
-                held_by_budget: false,
+                held_by: None,
             });
         }
     }

@@ -7,8 +7,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::{report::Blocked, scenario::Scenario};
 use crate::{
-    analysis::drain::{Drain, DrainOptions, DrainedPod},
-    cluster::{PodRef, Snapshot},
+    analysis::{
+        drain::{Drain, DrainMove, DrainOptions, DrainPlan, DrainedPod},
+        verdict::Verdict,
+    },
+    cluster::{PodRef, Snapshot, Store},
     cycle::{KeepReason, Kept, MoveSettings},
     placement::Scheduler,
 };
@@ -21,6 +24,7 @@ pub(super) fn drain(
     scenario: &mut Scenario<'_>,
     scheduler: &Scheduler,
     nodes: &BTreeSet<String>,
+    recount_budgets: impl Fn(&mut Store),
 ) -> Result<HashSet<Box<str>>> {
     let options = DrainOptions {
         force: true,
@@ -29,34 +33,34 @@ pub(super) fn drain(
         grace_period: None,
         move_timeout: MoveSettings::default().timeout,
     };
-    let snapshot = Snapshot::new(scenario.store);
-    let plan =
-        Drain::new(nodes.clone(), options, scheduler.clone()).plan(&snapshot, scenario.now)?;
+    let drain = Drain::new(nodes.clone(), options, scheduler.clone());
+    let mut snapshot = Snapshot::new(scenario.store);
+    let warning = down_node_warning(&snapshot, nodes);
+    scenario.report.warnings.extend(warning);
+    let mut plan = drain.plan(&snapshot, scenario.now)?;
+    while replace_unready_pods(scenario, &snapshot, &plan) {
+        recount_budgets(scenario.store);
+        snapshot = Snapshot::new(scenario.store);
+        plan = drain.plan(&snapshot, scenario.now)?;
+    }
     let find = |pod: &DrainedPod| snapshot.pod_named(&pod.namespace, &pod.pod);
-
-    scenario
-        .report
-        .warnings
-        .extend(down_node_warning(&snapshot, nodes));
 
     let mut seamless = HashSet::default();
     for planned in &plan.moves {
-        if planned.held_by_budget {
+        if is_held_by(planned, KeepReason::Budget) {
             scenario.report.blocked.push(Blocked {
                 pod: planned.pod.name(),
                 node: planned.pod.node.clone(),
-                reason: "its PodDisruptionBudget is used up by pods that are not Ready".into(),
+                reason: "its PodDisruptionBudget is used up, and no move of the drain restores it"
+                    .into(),
             });
-        } else if let Some(pod) = find(&planned.pod)
-            && let Some(replacement) = scenario.displace(&snapshot, pod)
-            && let Some(node) = &planned.lands_on
+        } else if let Some(pod) = make_move(scenario, &snapshot, planned)
+            && !planned.downtime
         {
-            scenario.bind(&replacement, node);
-            if !planned.downtime {
-                seamless.insert(pod.uid.clone());
-            }
+            seamless.insert(pod.uid.clone());
         }
     }
+    scenario.report.warnings.extend(pace_warning(&plan));
     for pod in plan.finished.iter().chain(&plan.awaited).filter_map(find) {
         scenario.displace(&snapshot, pod);
     }
@@ -88,6 +92,55 @@ pub(super) fn drain(
         });
     }
     Ok(seamless)
+}
+
+fn is_held_by(planned: &DrainMove, reason: KeepReason) -> bool {
+    planned
+        .held_by
+        .is_some_and(|Verdict(kept)| kept.0 == reason)
+}
+
+/// Returns the pod, if its replacement has got a node.
+fn make_move<'a>(
+    scenario: &mut Scenario<'_>,
+    snapshot: &'a Snapshot,
+    planned: &DrainMove,
+) -> Option<PodRef<'a>> {
+    let pod = snapshot.pod_named(&planned.pod.namespace, &planned.pod.pod)?;
+    let replacement = scenario.displace(snapshot, pod)?;
+    scenario.bind(&replacement, planned.lands_on.as_ref()?);
+    Some(pod)
+}
+
+/// If a budget holds some move, the unready pods go first, since their replacements may restore it.
+/// Returns whether any did.
+fn replace_unready_pods(
+    scenario: &mut Scenario<'_>,
+    snapshot: &Snapshot,
+    plan: &DrainPlan,
+) -> bool {
+    if plan.moves.iter().all(|planned| planned.held_by.is_none()) {
+        return false;
+    }
+    let mut has_replaced = false;
+    for planned in &plan.moves {
+        let pod = snapshot.pod_named(&planned.pod.namespace, &planned.pod.pod);
+        let may_go = planned.held_by.is_none() && planned.lands_on.is_some();
+        if may_go && pod.is_some_and(|pod| !pod.ready) {
+            has_replaced |= make_move(scenario, snapshot, planned).is_some();
+        }
+    }
+    has_replaced
+}
+
+/// No budget stops `kubectl drain` here, so the pod is not blocked.
+fn pace_warning(plan: &DrainPlan) -> Option<String> {
+    let mut moves = plan.moves.iter();
+    let held = moves.find(|planned| is_held_by(planned, KeepReason::HalfOfWorkload))?;
+    Some(format!(
+        "`reseat drain` would wait until more of the workload of {} is Ready, where kubectl would not",
+        held.pod.name()
+    ))
 }
 
 /// Only a kubelet confirms that a pod has ended.

@@ -50,16 +50,17 @@ pub(crate) fn simulate(
         }
     }
     let scaled = scale_workloads(&mut scenario, &before, changes).context("--scale")?;
+    let recount = |store: &mut Store| recount_budgets(store, &before, &scaled);
     let lost = Vec::from_iter(lost);
     settle(&mut scenario, scheduler, &lost);
-    recount_budgets(scenario.store, &before, &scaled);
+    recount(scenario.store);
     let mut outages = down(&before, scenario.store, &HashSet::default());
     if !drained.is_empty() {
         // A replica that was just added keeps its workload up during the drain.
         let settled = Snapshot::new(scenario.store);
-        let seamless = drain(&mut scenario, scheduler, &drained)?;
+        let seamless = drain(&mut scenario, scheduler, &drained, recount)?;
         settle(&mut scenario, scheduler, &[]);
-        recount_budgets(scenario.store, &before, &scaled);
+        recount(scenario.store);
         outages.extend(down(&settled, scenario.store, &seamless));
     }
 

@@ -208,6 +208,36 @@ fn a_budget_that_pods_elsewhere_have_used_up_blocks_a_drain() {
             "db:1 shop/db-0 blocks",
         ),
         (
+            "each replacement lets the next pod go",
+            cluster![
+                db("db-0", "a1"),
+                db("db-1", "a1").unready(),
+                db("db-2", "a1").unready().set("status phase", "Pending"),
+                needing(2, 1)
+            ],
+            "drain:a1",
+            "",
+        ),
+        (
+            "nothing replaces the unready pod",
+            cluster![
+                db("db-0", "a1"),
+                db("db-1", "a1")
+                    .unready()
+                    .set("metadata ownerReferences", json!([])),
+                db("db-2", "c1"),
+                needing(2, 2)
+            ],
+            "drain:a1",
+            "shop/db-0 blocks",
+        ),
+        (
+            "a sole replica crashes",
+            cluster![db("db-0", "a1").unready(), needing(0, 0)],
+            "drain:a1",
+            "shop/db-0 blocks",
+        ),
+        (
             "a surge needs no disruption",
             cluster![surged.clone(), needing(2, 2)],
             "drain:a1",
@@ -225,6 +255,15 @@ fn a_budget_that_pods_elsewhere_have_used_up_blocks_a_drain() {
         simulation.placed.clear();
         assert_eq!(story(&simulation), expected, "{name}");
     }
+}
+
+#[test]
+fn a_drain_that_would_wait_for_half_of_a_workload_says_so() {
+    let mut web = replicas("web", "a1 b1 b1", |pod| pod);
+    web[1] = web[1].clone().unready();
+    let simulation = run(&cluster![nodes("a1 b1"), web], "drain:a1");
+    assert_eq!(story(&simulation), "web>b1");
+    assert!(simulation.warnings[0].contains("workload of shop/web-1 is Ready"));
 }
 
 #[test]

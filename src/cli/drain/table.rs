@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::{
-    analysis::{DrainMove, DrainPlan, DrainedPod},
+    analysis::{DrainMove, DrainPlan, DrainedPod, Verdict},
     cli::output::{first_few, heading, table},
     text::{count, inert},
 };
@@ -49,8 +49,13 @@ pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
         evicted.len(),
         count(plan.blockers.len(), "blocker"),
     );
-    if plan.moves.iter().any(|planned| planned.held_by_budget) {
-        summary += " It cannot finish while a budget is used up.";
+    let held = plan
+        .moves
+        .iter()
+        .filter(|planned| planned.held_by.is_some());
+    let held = held.count();
+    if held > 0 {
+        summary += &format!(" {} must first wait for a budget.", count(held, "pod"));
     }
     heading(out, summary)
 }
@@ -93,13 +98,18 @@ fn write_pods(out: &mut dyn Write, verb: &str, kind: &str, pods: &[DrainedPod]) 
 }
 
 fn write_held(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
-    let held = plan.moves.iter().filter(|planned| planned.held_by_budget);
-    let names: Vec<_> = held.map(|planned| planned.pod.name()).collect();
-    if names.is_empty() {
+    let mut rows = Vec::new();
+    for planned in &plan.moves {
+        if let Some(Verdict(kept)) = planned.held_by {
+            rows.push([planned.pod.name(), kept.sentence().into()]);
+        }
+    }
+    if rows.is_empty() {
         return Ok(());
     }
-    heading(out, "Held by a budget until other pods are Ready")?;
-    writeln!(out, "  {}\n", first_few(&names))
+    heading(out, "These must wait until more of their workload is Ready")?;
+    table(out, ["POD", "WHY"], rows.into_iter())?;
+    writeln!(out)
 }
 
 fn write_blockers(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
