@@ -19,6 +19,16 @@ pub(super) struct Fault<'w, 'a> {
     pub message: String,
 }
 
+impl Fault<'_, '_> {
+    /// Whether it says why a workload of several replicas hangs on one node.
+    pub fn outranks_sole_replica(&self) -> bool {
+        matches!(
+            self.rule,
+            Rule::CannotRestart | Rule::OneNode | Rule::SoleReplica
+        )
+    }
+}
+
 /// One fault for each cause.
 pub(super) fn faults_of<'w, 'a>(
     state: &ClusterState<'a>,
@@ -57,8 +67,15 @@ pub(super) fn faults_of<'w, 'a>(
     if !explains_crowding && let Some((rule, message)) = crowding(workload, has_several_zones) {
         add(rule, workload.pods[0], message);
     }
-    if let Some((pending, message)) = stuck_second_replica(state, workload) {
-        add(Rule::SoleReplica, pending, message);
+    if !faults.iter().any(Fault::outranks_sole_replica)
+        && let Some((pod, message)) = stuck_second_replica(state, workload)
+    {
+        faults.push(Fault {
+            rule: Rule::SoleReplica,
+            workload,
+            pod,
+            message,
+        });
     }
     faults
 }

@@ -20,21 +20,20 @@ pub(super) fn sole_replica(workload: &Workload<'_>) -> Option<Finding> {
     if !workload.is_replicated() {
         return None;
     }
-    let (message, advice) = if workload.replicas == 1 {
-        let pod = workload.last_ready.unwrap_or(workload.pods[0]);
-        let node = pod.node()?;
-        let message = if node.ready {
-            format!("it is down if {} fails", node.name())
-        } else {
-            format!("it is down, since {} is not ready", node.name())
-        };
-        (message, "run a second replica")
-    } else if workload.replicas > 1 {
-        let message = format!(
-            "it is down if {} fails, since only 1 of its {} replicas is Ready",
-            workload.last_ready?.node()?.name(),
-            workload.replicas
-        );
+    let node = workload.last_ready.unwrap_or(workload.pods[0]).node()?;
+    let name = node.name();
+    let (message, advice) = if workload.pods.len() == 1 && !node.ready {
+        let advice = "bring the node back, or delete it so that the pod is replaced";
+        (format!("it is down, since {name} is not ready"), advice)
+    } else if workload.replicas == 1 {
+        (
+            format!("it is down if {name} fails"),
+            "run a second replica",
+        )
+    } else if workload.replicas > 1 && workload.last_ready.is_some() {
+        let replicas = workload.replicas;
+        let message =
+            format!("it is down if {name} fails, since only 1 of its {replicas} replicas is Ready");
         (message, "find out why the others are not Ready")
     } else {
         return None;

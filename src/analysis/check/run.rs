@@ -35,7 +35,7 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     let mut faults = Vec::new();
     for workload in &workloads {
         let found = faults_of(&state, workload, zones.len() > 1);
-        if !found.iter().any(|fault| fault.rule == Rule::SoleReplica) {
+        if workload.replicas == 1 || !found.iter().any(Fault::outranks_sole_replica) {
             findings.extend(notes::sole_replica(workload));
         }
         findings.extend(notes::no_requests(workload));

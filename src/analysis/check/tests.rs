@@ -391,8 +391,26 @@ fn only_ready_pods_count_as_replicas() {
     assert_eq!(words(&two_of_three, Rule::SoleReplica), None);
 
     let on_a_dead_node = cluster![not_ready("a"), node("b"), pod("web-1", "a").unready()];
-    let expected = "it is down, since a is not ready; run a second replica";
+    let expected = "it is down, since a is not ready; \
+                    bring the node back, or delete it so that the pod is replaced";
     assert_eq!(words(&on_a_dead_node, Rule::SoleReplica).unwrap(), expected);
+}
+
+#[test]
+fn a_warning_with_the_same_cause_outranks_the_note_on_one_ready_pod() {
+    let relic = |pod: Item| pod.set("spec nodeSelector", json!({"pool": "gone"}));
+    let cases = [
+        (replicas("web", "a ", relic), "cannot-restart web spec"),
+        (
+            vec![pod("web-1", "a"), pod("web-2", "a").unready()],
+            "one-node web move",
+        ),
+    ];
+    for (pods, warning) in cases {
+        let items = cluster![nodes("a b"), pods];
+        assert_eq!(warnings(&items), warning);
+        assert_eq!(words(&items, Rule::SoleReplica), None, "{warning}");
+    }
 }
 
 #[test]

@@ -40,11 +40,12 @@ impl<'a> Workload<'a> {
                 *pods_by_revision.entry(owner).or_default() += 1;
             }
             let deployment = snapshot.deployment(namespace, name);
-            let controller = snapshot.controller_of(&pods[0]);
-            let wanted = match (kind, deployment, controller) {
+            let counted = pods_by_revision.values().max().copied();
+            let wanted = match (kind, deployment, snapshot.controller_of(&pods[0])) {
                 ("Deployment", Some(deployment), _) => usize::try_from(deployment.replicas).ok(),
-                ("StatefulSet", _, Some(controller)) => usize::try_from(controller.replicas).ok(),
-                _ => pods_by_revision.values().max().copied(),
+                // It makes no pod while an earlier one is unready or terminating.
+                ("StatefulSet", _, Some(set)) => usize::try_from(set.replicas).ok().max(counted),
+                _ => counted,
             };
             let is_waiting = |pod: &PodRef<'a>| pod.awaits_a_node() && pod.nominated.is_none();
             let pending = pods.iter().copied().find(is_waiting);
