@@ -100,6 +100,11 @@ struct Stored<R> {
     records: R,
 }
 
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
 impl History {
     pub fn records(&self) -> &[Record] {
         &self.records
@@ -140,14 +145,15 @@ impl History {
 
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let damaged = |error: serde_json::Error| clip(format_args!("it is damaged: {error}"));
-        let stored: Stored<serde_json::Value> = serde_json::from_str(text).map_err(damaged)?;
-        if stored.version != VERSION {
+        // The version comes first, since a newer format may have other keys.
+        let Versioned { version } = serde_json::from_str(text).map_err(damaged)?;
+        if version != VERSION {
             return Err(format!(
-                "it has format version {}, and this release knows only {VERSION}",
-                stored.version
+                "it has format version {version}, and this release knows only {VERSION}"
             ));
         }
-        let mut records: Vec<Record> = serde_json::from_value(stored.records).map_err(damaged)?;
+        let stored: Stored<Vec<Record>> = serde_json::from_str(text).map_err(damaged)?;
+        let mut records = stored.records;
         records.sort_by_key(|record| record.time);
         records.drain(..records.len().saturating_sub(MOST_RECORDS));
         Ok(Self { records })
@@ -211,7 +217,7 @@ mod tests {
 
     #[test]
     fn damaged_and_newer_histories_are_refused() {
-        let newer = History::parse(r#"{"version":2,"records":7}"#);
+        let newer = History::parse(r#"{"version":2,"entries":7}"#);
         assert!(newer.unwrap_err().contains("format version 2"));
         for text in ["", "{}", r#"{"version":1,"records":[{}]}"#] {
             let error = History::parse(text).unwrap_err();
