@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{runtime::Handle, time::Instant};
 
-use super::{cache::Cache, eviction::Eviction, guard::Guard};
+use super::{cache::Cache, eviction::Eviction, guard::Guard, refresh_schedule::RefreshSchedule};
 use crate::{
     client::Client,
     cluster::{Kind, Millis, Object, Pod, annotation},
@@ -13,13 +13,6 @@ use crate::{
         StopReason, ledger::Cooldown,
     },
 };
-
-/// The last look takes a new snapshot once its own is this old, if the cluster has changed.
-const REFRESH_PERIOD: Duration = Duration::from_millis(250);
-/// On a large cluster that takes a while, so the period is at least this many times as long.
-const REFRESH_SPACING: u32 = 8;
-/// Time alone can change a decision too, as when a terminating pod outstays its grace period.
-const OLDEST_SNAPSHOT: Duration = Duration::from_secs(30);
 
 /// Keeps cooldowns where the next leader will find them.
 pub(crate) trait CooldownStore: Send {
@@ -54,10 +47,7 @@ pub(crate) struct LiveEvictor<'a> {
     link: ClusterLink,
     cycle: CycleInput<'a>,
     last_look: LastLook<'a>,
-    /// When the last look's snapshot was taken, and the cache's count of changes before that.
-    refreshed_at: Instant,
-    change_count: u64,
-    no_refresh_before: Instant,
+    schedule: RefreshSchedule,
 }
 
 impl<'a> LiveEvictor<'a> {
@@ -65,9 +55,7 @@ impl<'a> LiveEvictor<'a> {
         Self {
             cycle,
             last_look: LastLook::new(cycle),
-            refreshed_at: Instant::now(),
-            change_count: link.change_count,
-            no_refresh_before: Instant::now() + REFRESH_PERIOD,
+            schedule: RefreshSchedule::new(link.change_count),
             link,
         }
     }
@@ -132,7 +120,7 @@ impl<'a> LiveEvictor<'a> {
         if (self.link.is_paused)() {
             return Err(EvictionResult::Halted(StopReason::Paused));
         }
-        if self.is_refresh_due() {
+        if self.schedule.is_due(self.link.cache.change_count()) {
             self.refresh(request).map_err(EvictionResult::Halted)?;
         }
         self.last_look
@@ -145,12 +133,6 @@ impl<'a> LiveEvictor<'a> {
         self.check_unchanged(request)
     }
 
-    fn is_refresh_due(&self) -> bool {
-        let has_changed = self.link.cache.change_count() != self.change_count;
-        let is_outdated = has_changed || self.refreshed_at.elapsed() >= OLDEST_SNAPSHOT;
-        is_outdated && Instant::now() >= self.no_refresh_before
-    }
-
     fn refresh(&mut self, request: &EvictionRequest<'_>) -> Result<(), StopReason> {
         let began = Instant::now();
         let change_count = self.link.cache.change_count();
@@ -161,9 +143,7 @@ impl<'a> LiveEvictor<'a> {
             .map_err(|_| StopReason::StaleView)?;
         let now = chrono::Utc::now().timestamp_millis();
         self.last_look.refresh(snapshot, now, request.ledger)?;
-        self.refreshed_at = began;
-        self.change_count = change_count;
-        self.no_refresh_before = began + REFRESH_PERIOD.max(began.elapsed() * REFRESH_SPACING);
+        self.schedule.record_refresh(began, change_count);
         Ok(())
     }
 
@@ -214,7 +194,7 @@ impl Evictor for LiveEvictor<'_> {
         }
         if matches!(result, EvictionResult::Gone | EvictionResult::Changed) {
             // If web-1 has turned unready, web-2 must not be judged as if it were still Ready.
-            self.no_refresh_before = Instant::now();
+            self.schedule.skip_the_wait();
         }
         result
     }
@@ -224,7 +204,7 @@ impl Evictor for LiveEvictor<'_> {
             self.link.queue.enqueue(batch);
             // The cycle counts these pods as gone, but they may wait or be cancelled.
             self.link.cache.changes().record_any();
-            self.no_refresh_before = Instant::now();
+            self.schedule.skip_the_wait();
         }
     }
 

@@ -13,6 +13,7 @@ mod lease;
 pub(crate) mod list;
 mod prometheus;
 mod reflector;
+mod refresh_schedule;
 mod shared_view;
 mod state;
 mod usage;
