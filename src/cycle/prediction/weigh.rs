@@ -166,6 +166,15 @@ impl<'a> Scales<'_, 'a> {
         if !takes_glimpse {
             return self.weigh_to(Extent::Whole, simulation);
         }
+        let result = self.weigh_after_glimpses(simulation);
+        simulation.glimpses.record(result.is_ok());
+        result
+    }
+
+    fn weigh_after_glimpses(
+        &self,
+        simulation: &mut Simulation<'a>,
+    ) -> Result<Forecast<'a>, Failure<'a>> {
         for extent in simulation.glimpses.extents() {
             self.weigh_to(extent, simulation)?;
         }
