@@ -5,7 +5,7 @@ COPY . .
 # The mounts keep downloaded and compiled dependencies from one build to the next.
 RUN --mount=type=cache,id=reseat-registry-$TARGETARCH,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,id=reseat-target-$TARGETARCH,target=/src/target,sharing=locked \
-    cargo build --release --locked && deploy/rootfs.sh target/release/reseat /rootfs
+    cargo build --profile dist --locked && deploy/rootfs.sh target/dist/reseat /rootfs
 
 FROM scratch
 COPY --from=build /rootfs /

@@ -1,7 +1,7 @@
 //! How much capacity does consolidation free, and for how many moves? It runs on published
 //! clusters, with the real scheduler and controllers.
 //!
-//! `cargo bench --bench cost -- DATA services`, where DATA is the folder that docs/cutting-cost.md
+//! `cargo bench --profile dist --bench cost -- DATA services`, where DATA is the folder that docs/cutting-cost.md
 //! describes.
 
 #[path = "../../tests/lab/mod.rs"]
@@ -29,7 +29,7 @@ const CYCLE_LIMIT: Duration = Duration::from_secs(1800);
 
 /// Measures consolidation on real clusters. KUBEBUILDER_ASSETS names the Kubernetes programs.
 #[derive(Parser)]
-#[command(name = "cost", bin_name = "cargo bench --bench cost --")]
+#[command(name = "cost", bin_name = "cargo bench --profile dist --bench cost --")]
 struct Cli {
     /// The folder with the published data
     data: Option<PathBuf>,

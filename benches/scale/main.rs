@@ -1,6 +1,6 @@
 //! Measures the program on large clusters, against a real control plane.
 //!
-//! Run one row at a time, such as `cargo bench --bench scale -- one-shot --nodes 100 --pods 3000`.
+//! Run one row at a time, such as `cargo bench --profile dist --bench scale -- one-shot --nodes 100 --pods 3000`.
 
 #[path = "../../tests/lab/mod.rs"]
 mod lab;
@@ -20,7 +20,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 /// Measures reseat on large clusters. KUBEBUILDER_ASSETS names the Kubernetes programs.
 #[derive(Parser)]
-#[command(name = "scale", bin_name = "cargo bench --bench scale --")]
+#[command(name = "scale", bin_name = "cargo bench --profile dist --bench scale --")]
 struct Cli {
     #[command(subcommand)]
     row: Option<Row>,
