@@ -39,19 +39,21 @@ data:
   policy.yaml: |
     apiVersion: descheduler/v1alpha2
     kind: DeschedulerPolicy
+    moves:
+      surge: Preferred
     profiles:
     - name: default
       pluginConfig:
       - args:
           podProtections:
-            defaultDisabled:
-            - PodsWithLocalStorage
             extraEnabled:
             - PodsWithPVC
         name: DefaultEvictor
       - args:
           includingInitContainers: true
           podRestartThreshold: 100
+          states:
+          - CrashLoopBackOff
         name: RemovePodsHavingTooManyRestarts
       - name: RemovePodsViolatingNodeTaints
       - args:
@@ -102,6 +104,9 @@ metadata:
     app.kubernetes.io/instance: reseat
     app.kubernetes.io/name: reseat
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    reseat/field-manager: reseat
+    reseat/marks: pods
 rules:
   - apiGroups: [""]
     resources:
@@ -119,6 +124,9 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets, statefulsets]
     verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list, watch]
@@ -129,11 +137,23 @@ rules:
     resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
   - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
+  - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -143,6 +163,9 @@ metadata:
     app.kubernetes.io/instance: reseat
     app.kubernetes.io/name: reseat
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    reseat/field-manager: reseat
+    reseat/marks: pods
 subjects:
   - kind: ServiceAccount
     name: "reseat"
@@ -274,6 +297,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - "--descheduling-interval=5m"
+            - "--field-manager=reseat"
             - "--leader-elect=true"
             - "--policy-config-file=/policy-dir/policy.yaml"
             - "--state-configmap=kube-system/reseat-state"
@@ -323,3 +347,95 @@ spec:
         - name: policy-volume
           configMap:
             name: "reseat"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "reseat-pods"
+  labels:
+    app.kubernetes.io/instance: reseat
+    app.kubernetes.io/name: reseat
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [UPDATE, DELETE]
+  matchConditions:
+    - name: from-reseat
+      expression: "request.userInfo.username in [\"system:serviceaccount:kube-system:reseat\",\"system:serviceaccount:kube-system:reseat-cleanup\"]"
+  variables:
+    - {name: labels, expression: "object.metadata.?labels.orValue({})"}
+    - {name: oldLabels, expression: "oldObject.metadata.?labels.orValue({})"}
+    - {name: annotations, expression: "object.metadata.?annotations.orValue({})"}
+    - {name: oldAnnotations, expression: "oldObject.metadata.?annotations.orValue({})"}
+    - {name: owners, expression: "object.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind != 'Deployment')"}
+    - {name: oldOwners, expression: "oldObject.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind != 'Deployment')"}
+    - {name: keepers, expression: "object.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'Deployment')"}
+    - {name: oldKeepers, expression: "oldObject.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'Deployment')"}
+    - {name: hash, expression: "variables.labels[?'pod-template-hash'].orValue('')"}
+    - {name: oldHash, expression: "variables.oldLabels[?'pod-template-hash'].orValue('')"}
+    - {name: mark, expression: "variables.annotations[?'reseat/move'].orValue('')"}
+    - {name: oldMark, expression: "variables.oldAnnotations[?'reseat/move'].orValue('')"}
+    - {name: changesMark, expression: "variables.mark != variables.oldMark"}
+  validations:
+    - message: reseat may not delete a pod
+      reason: Forbidden
+      expression: request.operation != 'DELETE'
+    - message: reseat may not change a pod's spec
+      reason: Forbidden
+      expression: object.spec == oldObject.spec
+    - message: reseat may not change a pod's finalizers or other metadata
+      reason: Forbidden
+      expression: >-
+        dyn(object.metadata).all(key, key in ["labels","annotations","ownerReferences","managedFields"] || key in dyn(oldObject.metadata)) &&
+        dyn(oldObject.metadata).all(key, key in ["labels","annotations","ownerReferences","managedFields"] || (key in dyn(object.metadata) && dyn(object.metadata)[key] == dyn(oldObject.metadata)[key]))
+    - message: reseat may change no label of a pod but pod-template-hash
+      reason: Forbidden
+      expression: >-
+        variables.labels.all(key, key in ["pod-template-hash"] || key in variables.oldLabels) &&
+        variables.oldLabels.all(key, key in ["pod-template-hash"] || (key in variables.labels && variables.labels[key] == variables.oldLabels[key]))
+    - message: reseat may only remove pod-template-hash as it marks a pod, and restore the value in its mark
+      reason: Forbidden
+      expression: >-
+        variables.labels[?'pod-template-hash'] == variables.oldLabels[?'pod-template-hash'] ||
+        ('pod-template-hash' in variables.labels
+        ? variables.oldMark.contains('"hash":"' + variables.hash + '"')
+        : variables.mark.contains('"hash":"' + variables.oldHash + '"'))
+    - message: reseat may change no annotation of a pod but reseat/move and, along with that, pod-deletion-cost
+      reason: Forbidden
+      expression: >-
+        variables.annotations.all(key, key in ["reseat/move","controller.kubernetes.io/pod-deletion-cost"] || key in variables.oldAnnotations) &&
+        variables.oldAnnotations.all(key, key in ["reseat/move","controller.kubernetes.io/pod-deletion-cost"] || (key in variables.annotations && variables.annotations[key] == variables.oldAnnotations[key])) &&
+        (variables.changesMark ||
+        variables.annotations[?'controller.kubernetes.io/pod-deletion-cost'] ==
+        variables.oldAnnotations[?'controller.kubernetes.io/pod-deletion-cost'])
+    - message: reseat may only give a pod to its own Deployment as it releases it, and take it back
+      reason: Forbidden
+      expression: >-
+        variables.keepers == variables.oldKeepers || (variables.changesMark && variables.hash != variables.oldHash &&
+        variables.keepers.all(keeper, variables.hash == '' && keeper.apiVersion == 'apps/v1' &&
+        variables.oldOwners.exists(owner, owner.kind == 'ReplicaSet' && owner.name.startsWith(keeper.name))))
+    - message: reseat may change no other owner of a pod, only a ReplicaSet's controller flag along with reseat/move
+      reason: Forbidden
+      expression: >-
+        size(variables.owners) == size(variables.oldOwners) &&
+        variables.oldOwners.all(before, variables.owners.exists(after, after == before || (
+        variables.changesMark && before.apiVersion == 'apps/v1' && before.kind == 'ReplicaSet' &&
+        dyn(after).all(key, key in ["controller"] || key in dyn(before)) &&
+        dyn(before).all(key, key in ["controller"] || (key in dyn(after) && dyn(after)[key] == dyn(before)[key])))))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "reseat-pods"
+  labels:
+    app.kubernetes.io/instance: reseat
+    app.kubernetes.io/name: reseat
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: "reseat-pods"
+  validationActions: [Deny]

@@ -1,14 +1,19 @@
 # yaml-language-server: $schema=schema.json
 # New nodes stay empty, because the scheduler never moves a running pod. This fills them.
-#
-# It evicts sole replicas too, which `reseat plan` marks [downtime]. To keep those, give each profile
-# a DefaultEvictor with `minReplicas: 2`. To start replacements first, add `moves: {surge: Required}`.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 maxNoOfPodsToEvictPerNode: 5
+moves:
+  # A Deployment's replacement is Ready before its pod goes.
+  surge: Preferred
 profiles:
   - name: after-scale-up
     pluginConfig:
+      # A pod with one disk is down while the disk moves, and is often a database.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            extraEnabled: [PodsWithReadWriteOnce]
       # Replicas that had to share a node can now have one each.
       - name: RemoveDuplicates
       # While some node's requests are 5 points below the mean, pods leave those 2 points above it.
@@ -26,6 +31,11 @@ profiles:
   # a few pods between old nodes.
   - name: by-pod-count
     pluginConfig:
+      # A pod with one disk is down while the disk moves, and is often a database.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            extraEnabled: [PodsWithReadWriteOnce]
       - name: LowNodeUtilization
         args:
           useDeviationThresholds: true

@@ -5,9 +5,17 @@ kind: DeschedulerPolicy
 # A zone that is still coming up is no place to send pods.
 circuitBreaker:
   maxNotReadyNodesPercent: 10
+moves:
+  # A Deployment's replacement is Ready before its pod goes.
+  surge: Preferred
 profiles:
   - name: after-zone-returns
     pluginConfig:
+      # A pod with one disk is down while the disk moves, and is often a database.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            extraEnabled: [PodsWithReadWriteOnce]
       # Pods that prefer the zone.
       - name: RemovePodsViolatingNodeAffinity
         args:

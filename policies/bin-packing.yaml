@@ -11,10 +11,13 @@ moves:
 profiles:
   - name: bin-packing
     pluginConfig:
-      # A pod that has just started may be why its node was added.
       - name: DefaultEvictor
         args:
+          # A pod that has just started may be why its node was added.
           minPodAge: 10m
+          podProtections:
+            # A pod with one disk is down while the disk moves, and is often a database.
+            extraEnabled: [PodsWithReadWriteOnce]
       - name: ConsolidateNodes
         args:
           maxNodes: 10%

@@ -10,10 +10,10 @@ profiles:
         args:
           podProtections:
             defaultDisabled: [FailedBarePods, PodsWithLocalStorage]
-      # Their logs go with them, so wait until they are a day old. Jobs clean up after themselves.
+      # Their logs go with them, so wait for a day after the failure. Jobs clean up after themselves.
       - name: RemoveFailedPods
         args:
-          minPodLifetimeSeconds: 86400
+          minTimeSinceFailure: 24h
           excludeOwnerKinds: [Job]
     plugins:
       deschedule:

@@ -11,6 +11,11 @@ moves:
 profiles:
   - name: fix-placement
     pluginConfig:
+      # A pod with one disk is down while the disk moves, and is often a database.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            extraEnabled: [PodsWithReadWriteOnce]
       # broken-rule
       - name: RemovePodsViolatingNodeTaints
       - name: RemovePodsViolatingNodeAffinity

@@ -15,6 +15,11 @@ profiles:
     # Replace it with a label that your GPU nodes have.
     nodeSelector: nvidia.com/gpu.present=true
     pluginConfig:
+      # A pod with one disk is down while the disk moves, and is often a database.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            extraEnabled: [PodsWithReadWriteOnce]
       - name: MakeRoomForPendingPods
         args:
           minPendingAge: 2m

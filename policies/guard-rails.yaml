@@ -13,6 +13,9 @@ workloadBudget:
 circuitBreaker:
   maxNotReadyNodesPercent: 10
   maxPendingPodsPercent: 5
+moves:
+  # A Deployment's replacement is Ready before its pod goes.
+  surge: Preferred
 profiles:
   - name: nightly
     nodeSelector: pool=general

@@ -9,9 +9,17 @@ metricsProviders:
 # Load comes and goes. Do not chase it.
 workloadBudget:
   cooldown: 30m
+moves:
+  # A Deployment's replacement is Ready before its pod goes.
+  surge: Preferred
 profiles:
   - name: real-load
     pluginConfig:
+      # A pod with one disk is down while the disk moves, and is often a database.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            extraEnabled: [PodsWithReadWriteOnce]
       - name: LowNodeUtilization
         args:
           metricsUtilization:

@@ -104,6 +104,23 @@ pub fn deployed(app: &str, on: &str, shape: impl Fn(Item) -> Item) -> Vec<Item> 
     items
 }
 
+/// An object in the namespace `shop`.
+pub fn object(kind: &str, name: &str) -> Item {
+    Item(json!({"kind": kind, "metadata": {"namespace": "shop", "name": name}}))
+}
+
+/// Changes the objects of one kind.
+pub fn with(items: Vec<Item>, kind: &str, path: &str, value: Value) -> Vec<Item> {
+    let change = |item: Item| {
+        if item.0["kind"] == kind {
+            item.set(path, value.clone())
+        } else {
+            item
+        }
+    };
+    items.into_iter().map(change).collect()
+}
+
 /// Takes room, and has no owner, so it stays.
 pub fn ballast(on: &str, millicores: u32) -> Item {
     pod(&format!("ballast-{on}"), on)
@@ -164,6 +181,22 @@ impl Item {
             &format!("metadata annotations descheduler.alpha.kubernetes.io/{key}"),
             value,
         )
+    }
+
+    pub fn label(self, key: &str, value: &str) -> Self {
+        self.set(&format!("metadata labels {key}"), value)
+    }
+
+    /// With another tool's annotation.
+    pub fn marked(self, key: &str, value: &str) -> Self {
+        self.set(&format!("metadata annotations {key}"), value)
+    }
+
+    /// For a node.
+    pub fn down_for(self, minutes: i64) -> Self {
+        let condition =
+            json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": ago(minutes)});
+        self.set("status conditions", json!([condition]))
     }
 
     pub fn terminating(self) -> Self {
@@ -344,6 +377,11 @@ impl Bench {
                 std::time::Duration::from_secs(3600),
             ),
         }
+    }
+
+    /// For a test of where pods go, whose pods are mostly sole replicas.
+    pub fn allowing_downtime(plugins: Value) -> Self {
+        Self::new(plugins).set("allowDowntime", true)
     }
 
     pub fn unpredicted(plugins: Value) -> Self {

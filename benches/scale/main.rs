@@ -20,7 +20,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 /// Measures reseat on large clusters. KUBEBUILDER_ASSETS names the Kubernetes programs.
 #[derive(Parser)]
-#[command(name = "scale", bin_name = "cargo bench --profile dist --bench scale --")]
+#[command(
+    name = "scale",
+    bin_name = "cargo bench --profile dist --bench scale --"
+)]
 struct Cli {
     #[command(subcommand)]
     row: Option<Row>,

@@ -19,6 +19,10 @@ deschedulerPolicyAPIVersion: descheduler/v1alpha2
 # your keys into these, so the profile below runs until you set `profiles`.
 # Set the whole value to null to supply the ConfigMap yourself.
 deschedulerPolicy:
+  # paused: true stops all evictions, also those of a recipe.
+  moves:
+    # A Deployment's replacement is Ready before its pod goes.
+    surge: Preferred
   profiles:
     - name: default
       plugins:
@@ -37,10 +41,9 @@ deschedulerPolicy:
         - name: DefaultEvictor
           args:
             podProtections:
-              defaultDisabled: [PodsWithLocalStorage]
               extraEnabled: [PodsWithPVC]
         - name: RemovePodsHavingTooManyRestarts
-          args: {podRestartThreshold: 100, includingInitContainers: true}
+          args: {podRestartThreshold: 100, includingInitContainers: true, states: [CrashLoopBackOff]}
         - name: RemovePodsViolatingNodeTaints
         - name: RemovePodsViolatingNodeAffinity
           args:
@@ -57,7 +60,7 @@ deschedulerPolicy:
 #   dry-run: true
 #   timing: non-sliding
 #   prediction: "off"
-#   recipe: after-scale-up   (in place of deschedulerPolicy)
+#   recipe: after-scale-up   (in place of deschedulerPolicy.profiles)
 #   metrics-push-url: http://pushgateway.monitoring:9091
 cmdOptions:
   v: 3
@@ -74,7 +77,7 @@ state:
 # These act only if the policy has moves.surge or moves.steer, and not in a dry run.
 
 moves:
-  # What a policy that the chart cannot read uses, such as a recipe or one that you supply yourself.
+  # What a policy that the chart cannot read uses, such as one that you supply yourself.
   externalPolicy: {surge: false, steer: false}
   # A ValidatingAdmissionPolicy that lets reseat change only its own marks (Kubernetes 1.30).
   admissionPolicy: true

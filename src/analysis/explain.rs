@@ -84,6 +84,10 @@ pub(crate) fn explain(inputs: &Inputs, snapshot: &Snapshot, subject: Subject<'_>
         workload: subject
             .workload()
             .map(|workload| workload.summary(snapshot)),
+        outage: subject
+            .node()
+            .filter(|node| !node.ready)
+            .map(|node| node.outage(inputs.now)),
         requests: subject.node().map(|node| Shares::of(snapshot, node)),
         skipped: summary.halt.map(|halt| inputs.why_skipped(snapshot, halt)),
         strategies: listener.finished,

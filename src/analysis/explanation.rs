@@ -15,6 +15,9 @@ pub(crate) struct Explanation {
     pub pod: Option<String>,
     pub node: Option<String>,
     pub workload: Option<WorkloadSummary>,
+    /// In words, if the node is not ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outage: Option<String>,
     /// Of the node.
     pub requests: Option<Shares>,
     /// Why the cycle would not run.

@@ -1,6 +1,6 @@
 //! Instant queries of Prometheus.
 
-use std::{collections::HashMap, path::Path};
+use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -10,7 +10,7 @@ use super::forbidden::permitted;
 use crate::{
     client::{Address, Client, Reply, Request, escape},
     cluster::{Millis, Reading},
-    policy::Prometheus,
+    policy::{Prometheus, Token},
 };
 
 const SERVICE_ACCOUNT_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
@@ -26,15 +26,21 @@ pub(super) async fn query(cluster: &Client, provider: &Prometheus, query: &str) 
     let mut address = Address::parse(&provider.url)?;
     address.path = format!("{}/api/v1/query", address.path.trim_end_matches('/'));
     address.query = Some(format!("query={}", escape(query)));
-    let token = match &provider.secret {
-        Some((namespace, name)) => Some(token_from_secret(cluster, namespace, name).await?),
-        None => service_account_token(&address, Path::new(SERVICE_ACCOUNT_TOKEN)),
+    let token = match &provider.token {
+        Some(Token::Secret { namespace, name }) => {
+            Some(token_from_secret(cluster, namespace, name).await?)
+        }
+        Some(Token::ServiceAccount) => {
+            let token = std::fs::read_to_string(SERVICE_ACCOUNT_TOKEN);
+            Some(token.context("cannot read the service account's token")?)
+        }
+        None => None,
     };
 
     let reply = get(&address, token).await?;
-    if matches!(reply.status, 401 | 403) && provider.secret.is_none() && !address.is_https() {
+    if matches!(reply.status, 401 | 403) && provider.token.is_none() {
         bail!(
-            "Prometheus answered {}; the service account's token is never sent over plain HTTP, so use https or set authToken.secretReference",
+            "Prometheus answered {}; no token is sent unless the policy sets authToken.secretReference or authToken.serviceAccountToken",
             reply.message()
         );
     }
@@ -51,14 +57,6 @@ pub(super) async fn query(cluster: &Client, provider: &Prometheus, query: &str) 
         }
     }
     shares(&answer, chrono::Utc::now().timestamp_millis())
-}
-
-/// Whoever reads this token on the network can evict any pod, so it never goes over plain HTTP.
-fn service_account_token(address: &Address, file: &Path) -> Option<String> {
-    if !address.is_https() {
-        return None;
-    }
-    std::fs::read_to_string(file).ok()
 }
 
 async fn token_from_secret(cluster: &Client, namespace: &str, name: &str) -> Result<String> {
@@ -166,15 +164,5 @@ mod tests {
             shares(&answer, 1_000_000).unwrap(),
             [("ok".into(), 0.5)].into()
         );
-    }
-
-    #[test]
-    fn the_service_accounts_token_goes_only_over_https() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, "made-up").unwrap();
-        let token = |url| service_account_token(&Address::parse(url).unwrap(), file.path());
-        assert_eq!(token("https://prometheus.test").as_deref(), Some("made-up"));
-        assert_eq!(token("http://prometheus.test"), None);
-        assert_eq!(token("http://prometheus.test:443"), None);
     }
 }

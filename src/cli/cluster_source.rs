@@ -10,6 +10,7 @@ use crate::{
     client::current_context_name,
     cluster::{Kind, Store},
     cycle::Needs,
+    text::first_few,
     wire::file::Contents,
 };
 
@@ -67,7 +68,7 @@ pub(super) fn read_files(is_demo: bool, paths: &[PathBuf], needs: &Needs) -> Res
 
 fn file_names(paths: &[PathBuf]) -> String {
     let names: Vec<_> = paths.iter().map(|path| file_name(path)).collect();
-    output::first_few(&names)
+    first_few(&names)
 }
 
 pub(super) fn file_name(path: &Path) -> String {
@@ -106,7 +107,13 @@ fn matters(kind: Kind, store: &Store) -> bool {
         // Only a surge reads these, and it says so when one is missing.
         Kind::Deployment => false,
         // These only refine a plan, and a file made by hand seldom has them.
-        Kind::CsiNode | Kind::VolumeAttachment | Kind::ResourceQuota | Kind::Job => false,
+        Kind::CsiNode
+        | Kind::VolumeAttachment
+        | Kind::ResourceQuota
+        | Kind::Job
+        | Kind::NetworkPolicy
+        | Kind::MutatingWebhookConfiguration
+        | Kind::ValidatingWebhookConfiguration => false,
         kind if store.has_no_use_for(kind) => false,
         // Owner references tell nearly all that these would.
         kind => kind != Kind::Service && !Kind::CONTROLLERS.contains(&kind),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgAction, Args, Command, ValueEnum};
 
 use super::recipes;
@@ -94,17 +94,25 @@ pub(super) struct PolicyChoice {
     pub policy_config_file: Option<PathBuf>,
     /// A built-in policy, in place of a file. `reseat recipes` lists them
     #[arg(long, value_name = "NAME", value_parser = recipes::parser(), hide_possible_values = true, conflicts_with = "policy_config_file")]
-    pub recipe: Option<Recipe>,
+    pub recipe: Vec<Recipe>,
 }
 
 impl PolicyChoice {
-    pub fn given(&self) -> Option<Source> {
-        let file = self.policy_config_file.clone().map(Source::File);
-        self.recipe.map(Source::Recipe).or(file)
+    pub fn given(&self) -> Result<Option<Source>> {
+        match self.recipe[..] {
+            [] => Ok(self.policy_config_file.clone().map(Source::File)),
+            [recipe] => Ok(Some(Source::Recipe(recipe))),
+            [first, second, ..] => bail!(
+                "--recipe takes one recipe, and got {} and {}; to run both, print them with \
+                 `reseat recipes NAME` and put their profiles in one file",
+                first.name,
+                second.name
+            ),
+        }
     }
 
     pub fn required(&self) -> Result<Source> {
-        self.given().context(
+        self.given()?.context(
             "--policy-config-file is required (-f for short), or a --recipe from `reseat recipes`; \
              to look around first, try `reseat plan --demo`",
         )

@@ -60,7 +60,7 @@ impl InputFlags {
         let deciding = &self.deciding;
         let gate = deciding.gate(registry)?;
         let prediction = deciding.prediction == Switch::On;
-        let policy = if self.source.demo && deciding.policy.given().is_none() {
+        let policy = if self.source.demo && deciding.policy.given()?.is_none() {
             let read = policy::read(&demo::policy(prediction), registry, &gate);
             read.policy.context("the built-in policy is not valid")?
         } else {
@@ -148,7 +148,7 @@ impl InputFlags {
     }
 
     pub fn policy_name(&self) -> String {
-        match self.deciding.policy.given() {
+        match self.deciding.policy.given().ok().flatten() {
             Some(policy::Source::File(path)) => file_name(&path),
             Some(recipe @ policy::Source::Recipe(_)) => recipe.to_string(),
             None => "built-in".into(),

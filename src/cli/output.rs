@@ -19,9 +19,6 @@ pub(super) const BAD: Style = AnsiColor::Red.on_default();
 /// No column is padded beyond this, so one huge cell does not widen every row.
 const WIDEST_COLUMN: usize = 100;
 
-/// A longer list of names ends with "and N more".
-const MOST_NAMES: usize = 5;
-
 /// Writes to standard output. A closed pipe, as in `reseat plan | head`, is no error.
 pub(super) fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
@@ -105,13 +102,4 @@ pub(super) fn warn_of_each(warnings: &[String]) {
 
 pub(super) fn diagnose(path: &Path, diagnostic: &Diagnostic) {
     to_stderr(format_args!("{}:{diagnostic}", path.display()));
-}
-
-pub(super) fn first_few(names: &[String]) -> String {
-    let (named, rest) = names.split_at(names.len().min(MOST_NAMES));
-    let mut list = named.join(", ");
-    if !rest.is_empty() {
-        list += &format!(" and {} more", rest.len());
-    }
-    inert(list)
 }

@@ -29,7 +29,7 @@ pub(super) struct Validate {
     policy_config_file: Option<PathBuf>,
     /// Check this built-in policy too
     #[arg(long, value_name = "NAME", value_parser = recipes::parser(), hide_possible_values = true)]
-    recipe: Option<Recipe>,
+    recipe: Vec<Recipe>,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -72,7 +72,7 @@ pub(super) fn validate(flags: &Validate, registry: &Registry) -> Result<ExitCode
         &flags.files
     };
     let mut sources: Vec<_> = paths.iter().cloned().map(Source::File).collect();
-    sources.extend(flags.recipe.map(Source::Recipe));
+    sources.extend(flags.recipe.iter().copied().map(Source::Recipe));
     ensure!(!sources.is_empty(), NO_FILE);
     let mut status = ExitCode::SUCCESS;
     for source in &sources {

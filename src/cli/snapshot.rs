@@ -79,7 +79,7 @@ impl List<'_> {
 
 pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<()> {
     let mut needs = Needs::default();
-    if let Some(source) = flags.policy.given() {
+    if let Some(source) = flags.policy.given()? {
         let policy = policy_tools::load(&source, registry, &Gate::default())?;
         needs = policy.compiled.needs(true);
     }

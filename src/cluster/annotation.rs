@@ -7,6 +7,14 @@ pub const EVICTION_IN_PROGRESS: &str = "descheduler.alpha.kubernetes.io/eviction
 pub const MIRROR: &str = "kubernetes.io/config.mirror";
 pub const SOURCE: &str = "kubernetes.io/config.source";
 pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+/// The names of the local volumes whose data may be lost, separated by commas.
+pub const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+/// CAST AI's opt-out, for a pod or a node. It can be a label too.
+pub const REMOVAL_DISABLED: &str = "autoscaling.cast.ai/removal-disabled";
+/// The Vertical Pod Autoscaler's webhook has set the pod's requests.
+pub const VPA_UPDATES: &str = "vpaUpdates";
+/// The same autoscaler has resized the pod in place.
+pub const VPA_RESIZED: &str = "vpaInPlaceUpdated";
 pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -26,12 +34,16 @@ pub const ON_PODS: &[&str] = &[
     MIRROR,
     SOURCE,
     SAFE_TO_EVICT,
+    SAFE_VOLUMES,
+    REMOVAL_DISABLED,
+    VPA_UPDATES,
+    VPA_RESIZED,
     DO_NOT_DISRUPT,
     DELETION_COST,
     JOB_INDEX_FAILURES,
     MOVE,
 ];
-pub const ON_NODES: &[&str] = &[SCALE_DOWN_DISABLED, DO_NOT_DISRUPT, TAINT];
+pub const ON_NODES: &[&str] = &[SCALE_DOWN_DISABLED, DO_NOT_DISRUPT, REMOVAL_DISABLED, TAINT];
 pub const ON_NAMESPACES: &[&str] = &[EVICT];
 /// Either marks the default class.
 pub const ON_STORAGE_CLASSES: &[&str] = &[
@@ -39,9 +51,10 @@ pub const ON_STORAGE_CLASSES: &[&str] = &[
     "storageclass.beta.kubernetes.io/is-default-class",
 ];
 
-/// Whether a value of [`EVICT`] asks for the pod to be kept, as `"false"` or `"no"` does.
+/// Whether a value of [`EVICT`] asks for the pod to be kept. Any value does that is neither empty
+/// nor a word for yes: whoever writes `never` does not mean to lift a protection.
 pub fn is_denial(value: &str) -> bool {
-    ["false", "f", "no", "n", "off", "0"]
+    !["", "true", "t", "yes", "y", "on", "1"]
         .iter()
         .any(|word| value.trim().eq_ignore_ascii_case(word))
 }

@@ -24,10 +24,13 @@ pub(crate) enum Kind {
     DeviceClass,
     ResourceQuota,
     Job,
+    NetworkPolicy,
+    MutatingWebhookConfiguration,
+    ValidatingWebhookConfiguration,
 }
 
 impl Kind {
-    pub const ALL: [Self; 21] = [
+    pub const ALL: [Self; 24] = [
         Self::Node,
         Self::Namespace,
         Self::Pod,
@@ -49,6 +52,14 @@ impl Kind {
         Self::DeviceClass,
         Self::ResourceQuota,
         Self::Job,
+        Self::NetworkPolicy,
+        Self::MutatingWebhookConfiguration,
+        Self::ValidatingWebhookConfiguration,
+    ];
+
+    pub const WEBHOOKS: [Self; 2] = [
+        Self::MutatingWebhookConfiguration,
+        Self::ValidatingWebhookConfiguration,
     ];
 
     /// Those of dynamic resource allocation, which a cluster serves only from Kubernetes 1.34.
@@ -97,6 +108,17 @@ impl Kind {
             Self::DeviceClass => ["DeviceClass", "resource.k8s.io/v1", "deviceclasses"],
             Self::ResourceQuota => ["ResourceQuota", "v1", "resourcequotas"],
             Self::Job => ["Job", "batch/v1", "jobs"],
+            Self::NetworkPolicy => ["NetworkPolicy", "networking.k8s.io/v1", "networkpolicies"],
+            Self::MutatingWebhookConfiguration => [
+                "MutatingWebhookConfiguration",
+                "admissionregistration.k8s.io/v1",
+                "mutatingwebhookconfigurations",
+            ],
+            Self::ValidatingWebhookConfiguration => [
+                "ValidatingWebhookConfiguration",
+                "admissionregistration.k8s.io/v1",
+                "validatingwebhookconfigurations",
+            ],
             Self::StatefulSet => ["StatefulSet", "apps/v1", "statefulsets"],
             Self::ReplicationController => {
                 ["ReplicationController", "v1", "replicationcontrollers"]

@@ -1,6 +1,6 @@
 //! The annotations with which reseat records a move on the pod or node that it changes.
 //!
-//! They are stored data, version 1: a later release must read them whole. Each is written in the
+//! They are stored data: a later release must read every version whole. Each is written in the
 //! same request as its change, so a process that is killed leaves no change without its mark.
 
 use chrono::{DateTime, Utc};
@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::Millis;
 
-const VERSION: u32 = 1;
+/// The newest version that this release reads.
+const VERSION: u32 = 2;
 
 /// The label by which a Deployment's ReplicaSet selects its pods.
 pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
@@ -31,13 +32,18 @@ pub(crate) type NodeMark = Mark<NodeChange>;
 
 /// What a mark records.
 pub(crate) trait Change: Serialize + DeserializeOwned {
+    /// The oldest format that can say it, so that as many releases as possible can undo it.
+    fn version(&self) -> u32 {
+        1
+    }
+
     fn how_to_undo(&self) -> String;
 }
 
 /// A mark that this release cannot read. It is left as it is.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum UnreadableMark {
-    #[error("it has format version {0}, and this release knows only {VERSION}")]
+    #[error("it has format version {0}, and this release knows none after {VERSION}")]
     Newer(u32),
     #[error("it is damaged: {0}")]
     Damaged(String),
@@ -50,7 +56,7 @@ impl<T: Change> Mark<T> {
         const LAST_SECOND: i64 = 253_402_300_799;
         let seconds = (expires.saturating_add(999) / 1000).min(LAST_SECOND);
         Self {
-            version: VERSION,
+            version: change.version(),
             manager: manager.into(),
             expires: DateTime::from_timestamp(seconds, 0).unwrap_or_default(),
             undo: change.how_to_undo(),
@@ -156,10 +162,19 @@ impl Destinations {
 }
 
 impl Change for PodChange {
+    /// From version 2, a released pod has its Deployment for a controller. A release that knows
+    /// only version 1 would leave that reference on it.
+    fn version(&self) -> u32 {
+        match self {
+            Self::Released(_) => 2,
+            Self::Withdrawn { .. } => 1,
+        }
+    }
+
     fn how_to_undo(&self) -> String {
         match self {
             Self::Released(release) => format!(
-                "reseat cleanup; or add the label {TEMPLATE_HASH}={} and remove this annotation",
+                "reseat cleanup; or add the label {TEMPLATE_HASH}={}, and remove the owner reference to the Deployment and this annotation",
                 release.hash
             ),
             Self::Withdrawn { .. } => {
@@ -247,8 +262,8 @@ mod tests {
     #[test]
     fn newer_and_damaged_marks_are_told_apart() {
         assert_eq!(
-            PodMark::parse(r#"{"version":2}"#),
-            Err(UnreadableMark::Newer(2))
+            PodMark::parse(r#"{"version":3}"#),
+            Err(UnreadableMark::Newer(3))
         );
         for text in ["", "true", r#"{"version":1}"#] {
             assert!(

@@ -2,6 +2,7 @@
 
 pub(crate) mod annotation;
 mod buckets;
+mod budget;
 mod demand;
 mod devices;
 mod intern;
@@ -28,6 +29,7 @@ mod store;
 mod template;
 
 pub(crate) use buckets::Buckets;
+pub(crate) use budget::{BudgetOperator, BudgetRule, DisruptionBudget};
 pub(crate) use demand::{ContainerRequests, Demand, TemplateRequests};
 pub(crate) use devices::{
     AllocatedDevice, ClaimSource, Device, DeviceAllocation, DeviceClass, DeviceObjects,
@@ -40,7 +42,7 @@ pub use labels::Labels;
 pub use node::Node;
 pub(crate) use node::{Effect, Taint, ToleratedValue, Toleration, image_id};
 pub(crate) use objects::{
-    BudgetRule, Controller, Deployment, DisruptionBudget, Namespace, Object, Reading,
+    Controller, Deployment, HashSelector, Namespace, Object, PodWebhook, Reading,
 };
 pub use owner::Owner;
 pub(crate) use pod::{Condition, ConditionState, ContainerKind, ContainerState, PackedTime};
@@ -54,7 +56,7 @@ pub(crate) use selector::{Operator, Requirement, Selector};
 pub(crate) use selector_index::{SelectorIndex, label_hash};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use storage::{
-    AttachLimits, Claim, EphemeralVolume, Provisioning, StorageClass, Volume, VolumeAttachment,
+    Claim, CsiDriver, EphemeralVolume, Provisioning, StorageClass, Volume, VolumeAttachment,
 };
 pub(crate) use store::{Key, Store, Table};
 pub(crate) use template::{Details, HostPort, Qos, Template};

@@ -1,9 +1,10 @@
-use std::{cmp::Ordering, fmt};
+use std::{cmp::Ordering, fmt, time::Duration};
 
 use super::{
     Labels, Millis, Resources, Text, annotation, fingerprint,
     marks::{NodeMark, UnreadableMark},
 };
+use crate::text::duration;
 
 /// What decisions read of a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub struct Node {
     pub(crate) has_annotations: bool,
     pub(crate) cordoned: bool,
     pub(crate) ready: bool,
+    /// When it stopped being ready, if it is down and says so.
+    pub(crate) down_since: Option<Millis>,
     pub(crate) allocatable: Resources,
     /// [`image_id`] and size in bytes, sorted.
     pub(crate) images: Box<[(u64, i64)]>,
@@ -31,6 +34,16 @@ pub struct Node {
 }
 
 impl Node {
+    /// Only a kubelet confirms that a pod has ended, so a dead node's pods stay Terminating.
+    pub(crate) const HOW_TO_RELEASE_PODS: &str = "once the machine is off, delete the node, or taint it \
+        node.kubernetes.io/out-of-service=nodeshutdown:NoExecute";
+
+    const CONTROL_PLANE_ROLES: [&str; 3] = [
+        "node-role.kubernetes.io/control-plane",
+        "node-role.kubernetes.io/master",
+        "node-role.kubernetes.io/etcd",
+    ];
+
     /// The node's name.
     pub fn name(&self) -> &str {
         &self.name
@@ -76,9 +89,56 @@ impl Node {
 
     /// Whether an autoscaler is told never to remove the node, so that emptying it gains nothing.
     pub(crate) fn must_be_kept(&self) -> bool {
-        [annotation::SCALE_DOWN_DISABLED, annotation::DO_NOT_DISRUPT]
-            .iter()
+        let keys = [
+            annotation::SCALE_DOWN_DISABLED,
+            annotation::DO_NOT_DISRUPT,
+            annotation::REMOVAL_DISABLED,
+        ];
+        keys.iter()
             .any(|key| self.annotations.get(key) == Some("true"))
+            || self.labels.get(annotation::REMOVAL_DISABLED) == Some("true")
+    }
+
+    /// In words, for a node that is not ready.
+    pub(crate) fn outage(&self, now: Millis) -> String {
+        let elapsed = self
+            .down_since
+            .and_then(|since| u64::try_from(now.saturating_sub(since)).ok());
+        match elapsed.map(Duration::from_millis) {
+            Some(elapsed) => format!("it has been down for {}", duration::rough(elapsed)),
+            None => "it is down".into(),
+        }
+    }
+
+    /// Whether its pods are about to go: it is down, cordoned or being drained.
+    pub(crate) fn is_losing_its_pods(&self) -> bool {
+        !self.ready || self.cordoned || self.is_being_drained()
+    }
+
+    /// It stands for a service that starts each pod on a machine of its own, so its size means
+    /// nothing, and emptying it saves nothing.
+    pub(crate) fn is_virtual(&self) -> bool {
+        let is_virtual_kubelet = |taint: &Taint| *taint.key == *"virtual-kubelet.io/provider";
+        self.labels.get("type") == Some("virtual-kubelet")
+            || self.taints.iter().any(is_virtual_kubelet)
+            || self.is_fargate()
+    }
+
+    /// It was made for one pod, and goes with that pod.
+    pub(crate) fn is_fargate(&self) -> bool {
+        self.labels.get("eks.amazonaws.com/compute-type") == Some("fargate")
+    }
+
+    /// No autoscaler removes it. Small clusters leave it untainted.
+    pub(crate) fn is_control_plane(&self) -> bool {
+        let mut roles = Self::CONTROL_PLANE_ROLES.iter();
+        roles.any(|role| self.labels.get(role).is_some()) || self.is_kept_for_control_plane()
+    }
+
+    /// A taint keeps ordinary pods off this node of the control plane.
+    pub(crate) fn is_kept_for_control_plane(&self) -> bool {
+        let mut taints = self.taints.iter();
+        taints.any(|taint| taint.is_hard() && Self::CONTROL_PLANE_ROLES.contains(&&*taint.key))
     }
 
     /// Whether a decision about one version of a node still holds for another. Images and the

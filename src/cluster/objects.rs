@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    AttachLimits, Claim, DeviceClass, DeviceRequests, Job, Labels, Millis, Node, Owner, Pod, Quota,
+    Claim, DeviceClass, DeviceRequests, Job, Labels, Millis, Node, Owner, Pod, Quota,
     ResourceClaim, ResourceSlice, Selector, StorageClass, TemplateRequests, Text, Volume,
-    VolumeAttachment,
+    VolumeAttachment, budget::DisruptionBudget, storage::CsiDriver, store::Key,
 };
 
 /// The model of one object. Its key is held by the table that holds it.
@@ -22,7 +22,7 @@ pub(crate) enum Object {
     Controller(Arc<Controller>),
     Deployment(Arc<Deployment>),
     StorageClass(Arc<StorageClass>),
-    AttachLimits(Arc<AttachLimits>),
+    CsiDrivers(Arc<[CsiDriver]>),
     VolumeAttachment(Arc<VolumeAttachment>),
     ResourceClaim(Arc<ResourceClaim>),
     ResourceClaimTemplate(Arc<DeviceRequests>),
@@ -30,6 +30,10 @@ pub(crate) enum Object {
     DeviceClass(Arc<DeviceClass>),
     Quota(Arc<Quota>),
     Job(Arc<Job>),
+    /// Of a NetworkPolicy.
+    HashSelectors(Arc<[HashSelector]>),
+    /// Of a mutating or a validating configuration.
+    Webhooks(Arc<[PodWebhook]>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -37,59 +41,6 @@ pub(crate) struct Namespace {
     pub labels: Arc<Labels>,
     /// Its evict annotation asks for all of its pods to be kept.
     pub opts_out: bool,
-}
-
-/// A PodDisruptionBudget.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct DisruptionBudget {
-    pub name: Text,
-    /// `None` selects no pod.
-    pub selector: Option<Selector>,
-    pub allowed: i32,
-    pub healthy: i32,
-    pub desired_healthy: i32,
-    /// How many pods it covers, by its status.
-    pub expected: i32,
-    /// `None` if its spec sets no limit, or one that cannot be read.
-    pub rule: Option<BudgetRule>,
-    /// `maxUnavailable: 0` or `minAvailable: 100%`, which owners write to mean "never".
-    pub forbids_all: bool,
-    /// Its status is behind its spec.
-    pub lagging: bool,
-    pub always_allow_unhealthy: bool,
-}
-
-impl DisruptionBudget {
-    /// Whether it would allow no eviction even with all of its pods healthy, as `minAvailable: 1`
-    /// does for a sole replica.
-    pub fn never_allows(&self) -> bool {
-        let needs_every_pod = self.expected > 0 && self.desired_healthy >= self.expected;
-        self.allowed <= 0 && !self.lagging && (self.forbids_all || needs_every_pod)
-    }
-}
-
-/// The limit in a PodDisruptionBudget's spec.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum BudgetRule {
-    MinAvailable(i32),
-    MinAvailablePercent(u8),
-    MaxUnavailable(i32),
-    MaxUnavailablePercent(u8),
-}
-
-impl BudgetRule {
-    /// How many of so many pods must stay healthy. The disruption controller rounds both
-    /// percentages up.
-    pub fn desired_healthy(self, expected: i32) -> i32 {
-        let share = |percent: u8| expected.saturating_mul(percent.into()).saturating_add(99) / 100;
-        let desired = match self {
-            Self::MinAvailable(pods) => pods,
-            Self::MinAvailablePercent(percent) => share(percent),
-            Self::MaxUnavailable(pods) => expected.saturating_sub(pods),
-            Self::MaxUnavailablePercent(percent) => expected.saturating_sub(share(percent)),
-        };
-        desired.max(0)
-    }
 }
 
 /// A ReplicaSet, StatefulSet or ReplicationController.
@@ -107,6 +58,10 @@ pub(crate) struct Controller {
     pub terminating: bool,
     /// Its `ReplicaFailure` condition is true, as under a full ResourceQuota.
     pub cannot_create: bool,
+    /// A StatefulSet makes its pods in parallel, and not each after the one before is Ready.
+    pub is_parallel: bool,
+    /// The number of a StatefulSet's first pod.
+    pub first_ordinal: i32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -135,4 +90,20 @@ pub(crate) struct Reading {
 impl Reading {
     /// An older reading counts as missing.
     pub const SHELF_LIFE: std::time::Duration = std::time::Duration::from_secs(300);
+}
+
+/// A NetworkPolicy's selector of pods that names `pod-template-hash`, which a surge removes.
+#[derive(Debug, PartialEq)]
+pub(crate) struct HashSelector {
+    /// `None` if the pods may be in any namespace.
+    pub namespace: Option<Text>,
+    pub selector: Selector,
+}
+
+/// An admission webhook that runs in the cluster, sees new pods, and refuses them while it is down.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PodWebhook {
+    pub service: Key,
+    pub namespaces: Selector,
+    pub pods: Selector,
 }

@@ -159,7 +159,7 @@ impl Pod {
 
     /// By kind alone, in any API group, as upstream's rules go.
     pub(crate) fn is_owned_by(&self, kind: &str) -> bool {
-        self.owners().iter().any(|owner| *owner.kind == *kind)
+        self.owner_of_kind(kind).is_some()
     }
 
     /// Whether Kubernetes' own controller of this kind manages the pod. OpenKruise's
@@ -170,16 +170,64 @@ impl Pod {
             .any(|owner| owner.controller && *owner.kind == *kind && owner.is_builtin())
     }
 
+    /// A Deployment counts as the owner of its ReplicaSets' pods.
     pub(crate) fn has_owner_among(&self, kinds: &[String]) -> bool {
-        kinds.iter().any(|kind| self.is_owned_by(kind))
+        let is_of_deployment = |kind: &str| kind == "Deployment" && self.workload().1 == kind;
+        kinds
+            .iter()
+            .any(|kind| self.is_owned_by(kind) || is_of_deployment(kind))
     }
 
-    /// The owner that is marked as the controller, or else the first.
+    /// Whether it does a piece of work and ends, as a Job's pod, a CI runner or a workflow's step
+    /// does. An eviction loses that work.
+    pub(crate) fn runs_once(&self) -> bool {
+        // These never restart either, but serve until their operator replaces them.
+        let is_service = self.can_migrate()
+            || self.is_owned_by("VirtualMachineInstance")
+            || self.labels.get("longhorn.io/component").is_some();
+        let is_run_by_owner = self.template.details.can_finish && self.gets_replacement();
+        self.is_owned_by("Job") || (is_run_by_owner && !is_service)
+    }
+
+    /// KubeVirt answers its eviction with a live migration, so nothing goes down.
+    pub(crate) fn can_migrate(&self) -> bool {
+        self.has_annotation(annotation::REQUEST_EVICT_ONLY)
+    }
+
+    /// Its group in a LeaderWorkerSet. If any pod of a group goes, all of them restart.
+    pub(crate) fn restart_group(&self) -> Option<&str> {
+        self.labels.get("leaderworkerset.sigs.k8s.io/group-index")
+    }
+
+    /// The number that ends the name of a StatefulSet's pod.
+    pub(crate) fn ordinal(&self) -> Option<i32> {
+        let (_, number) = self.name.rsplit_once('-')?;
+        number.parse().ok()
+    }
+
+    /// When a finished pod ended: the last time that it shows, or else when it was created.
+    pub(crate) fn ended(&self) -> Option<Millis> {
+        let of_containers = self.containers.iter().map(|container| container.ended);
+        let of_conditions = self.conditions.iter().map(|condition| condition.changed);
+        let times = of_containers.chain(of_conditions).chain([self.started]);
+        times.filter_map(PackedTime::get).chain(self.created).max()
+    }
+
+    /// The owner that is marked as the controller, or else the first. For a released pod it is the
+    /// ReplicaSet that it came from, though its Deployment holds it meanwhile.
     pub(crate) fn controller(&self) -> Option<&Owner> {
-        self.owners()
+        let owners = self.owners();
+        if owners.len() > 1 && self.is_released() {
+            return self.owner_of_kind("ReplicaSet").or(owners.first());
+        }
+        owners
             .iter()
             .find(|owner| owner.controller)
-            .or(self.owners().first())
+            .or(owners.first())
+    }
+
+    pub(crate) fn owner_of_kind(&self, kind: &str) -> Option<&Owner> {
+        self.owners().iter().find(|owner| *owner.kind == *kind)
     }
 
     /// Whether the scheduler has tried this pod and found no node.
@@ -206,11 +254,20 @@ impl Pod {
     }
 
     /// Namespace, kind and name of what a person would call the pod's workload. The ReplicaSets
-    /// of a Deployment are one workload.
+    /// of a Deployment are one workload, and so are the StatefulSets of a LeaderWorkerSet. A Ray
+    /// cluster's head is a workload of its own, since no worker can stand in for it.
     pub(crate) fn workload(&self) -> (&str, &str, &str) {
         let Some(owner) = self.controller() else {
             return (self.namespace(), "Pod", &self.name);
         };
+        if *owner.kind == *"StatefulSet"
+            && let Some(name) = self.labels.get("leaderworkerset.sigs.k8s.io/name")
+        {
+            return (self.namespace(), "LeaderWorkerSet", name);
+        }
+        if *owner.kind == *"RayCluster" && self.labels.get("ray.io/node-type") == Some("head") {
+            return (self.namespace(), "RayHead", &owner.name);
+        }
         // A Deployment names its ReplicaSets `<deployment>-<pod-template-hash>`. A released pod has
         // lost that label.
         let hash = if self.is_released() {
@@ -315,6 +372,7 @@ pub(crate) struct ContainerState {
     /// Why it waits or, if there is an exit code, why it ended.
     pub reason: Option<Text>,
     pub exit_code: Option<i32>,
+    pub ended: PackedTime,
 }
 
 /// An optional time in 8 bytes instead of 16, which saves 80 bytes for each pod. The epoch itself

@@ -22,6 +22,8 @@ pub(crate) struct QuotaLimit {
 pub(crate) enum Measure {
     /// `pods` is a request too, of one for each pod.
     Request(Text),
+    /// `count/pods`, which unlike `pods` counts finished pods too.
+    PodObjects,
     CpuLimit,
     MemoryLimit,
 }
@@ -31,6 +33,7 @@ impl Measure {
         let [cpu_limit, memory_limit] = template.limits;
         match self {
             Self::Request(resource) => template.asked.requests.get(resource),
+            Self::PodObjects => 1,
             Self::CpuLimit => cpu_limit,
             Self::MemoryLimit => memory_limit,
         }

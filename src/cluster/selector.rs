@@ -126,6 +126,16 @@ impl Selector {
             .all(|requirement| requirement.admits(labels.get(&requirement.key)))
     }
 
+    /// Whether it would match if the label `key` were removed.
+    pub fn matches_without(&self, labels: &Labels, key: &str) -> bool {
+        self.0.iter().all(|requirement| {
+            let value = labels
+                .get(&requirement.key)
+                .filter(|_| *requirement.key != *key);
+            requirement.admits(value)
+        })
+    }
+
     /// Whether some requirement is on this label.
     pub fn mentions(&self, key: &str) -> bool {
         self.0.iter().any(|requirement| *requirement.key == *key)

@@ -8,9 +8,13 @@ use std::{
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    AttachLimits, Buckets, Claim, Controller, Deployment, DeviceObjects, DisruptionBudget,
-    EphemeralVolume, Job, Key, Kind, Labels, Node, NodeRef, Object, Pod, PodRef, Provisioning,
-    Quota, Selector, SelectorIndex, StorageClass, Store, Template, Text, Volume, VolumeAttachment,
+    Buckets, Claim, Controller, Deployment, DeviceObjects, DisruptionBudget, EphemeralVolume, Job,
+    Key, Kind, Labels, Node, NodeRef, Object, Pod, PodRef, Provisioning, Quota, Selector,
+    SelectorIndex, StorageClass, Store, Template, Text, Volume, VolumeAttachment,
+    budget::BudgetOperator,
+    marks::TEMPLATE_HASH,
+    objects::{HashSelector, PodWebhook},
+    storage::CsiDriver,
 };
 
 /// Nodes are sorted by name, and pods by namespace and name.
@@ -38,7 +42,10 @@ pub(crate) struct Snapshot {
     volumes: HashMap<Text, Arc<Volume>>,
     storage_classes: HashMap<Text, Arc<StorageClass>>,
     /// By node.
-    pub attach_limits: HashMap<Text, Arc<AttachLimits>>,
+    csi_drivers: HashMap<Text, Arc<[CsiDriver]>>,
+    hash_selectors: Vec<Arc<[HashSelector]>>,
+    /// Each with the selector of its Service.
+    webhooks: Vec<(PodWebhook, Arc<Selector>)>,
     pub attachments: Vec<Arc<VolumeAttachment>>,
     pub devices: DeviceObjects,
     /// By namespace.
@@ -111,9 +118,22 @@ impl Snapshot {
                     Object::StorageClass(class) => {
                         snapshot.storage_classes.insert(name.clone(), class);
                     }
-                    Object::AttachLimits(limits) => {
-                        if !limits.is_empty() {
-                            snapshot.attach_limits.insert(name.clone(), limits);
+                    Object::CsiDrivers(drivers) => {
+                        snapshot.csi_drivers.insert(name.clone(), drivers);
+                    }
+                    Object::HashSelectors(selectors) => {
+                        if !selectors.is_empty() {
+                            snapshot.hash_selectors.push(selectors);
+                        }
+                    }
+                    Object::Webhooks(webhooks) => {
+                        for webhook in webhooks.iter() {
+                            let service = store.get(Kind::Service, &webhook.service);
+                            if let Some(Object::Service(selector)) = service {
+                                snapshot
+                                    .webhooks
+                                    .push((webhook.clone(), Arc::clone(selector)));
+                            }
                         }
                     }
                     Object::VolumeAttachment(attachment) => snapshot.attachments.push(attachment),
@@ -290,6 +310,11 @@ impl Snapshot {
         self.known.contains(&kind)
     }
 
+    /// Whether it was read from an API server.
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
     /// Whether the API server would not list a kind that the policy reads.
     pub fn is_forbidden(&self, kind: Kind) -> bool {
         self.is_live && !self.knows(kind)
@@ -305,14 +330,44 @@ impl Snapshot {
         Some(deployment)
     }
 
-    /// Whether a Service or a disruption budget selects the pod by this label, among others.
-    pub fn selects_by_label(&self, pod: &Pod, key: &str) -> bool {
+    /// Whether a Service, a disruption budget or a NetworkPolicy would treat the pod otherwise if
+    /// it lost its `pod-template-hash`.
+    pub fn selects_by_hash(&self, pod: &Pod) -> bool {
         let budgets = self
             .budgets_of(pod)
             .filter_map(|budget| budget.selector.as_ref());
-        self.services_of(pod)
-            .chain(budgets)
-            .any(|selector| selector.mentions(key))
+        let mut selectors = self.services_of(pod).chain(budgets);
+        if selectors.any(|selector| selector.mentions(TEMPLATE_HASH)) {
+            return true;
+        }
+        let mut of_policies = self.hash_selectors.iter().flat_map(|all| all.iter());
+        of_policies.any(
+            |HashSelector {
+                 namespace,
+                 selector,
+             }| {
+                namespace
+                    .as_deref()
+                    .is_none_or(|name| name == pod.namespace())
+                    && selector.matches(&pod.labels)
+                        != selector.matches_without(&pod.labels, TEMPLATE_HASH)
+            },
+        )
+    }
+
+    /// The selectors of the Services through which the pod serves a webhook that must admit its
+    /// own replacement.
+    pub fn webhooks_served_by<'a>(&'a self, pod: &'a Pod) -> impl Iterator<Item = &'a Selector> {
+        // If the namespace's labels cannot be seen, it may be any webhook's.
+        let namespace = self.namespaces.get(pod.namespace());
+        let served = self.webhooks.iter().filter(move |(webhook, service)| {
+            *webhook.service.0 == *pod.namespace()
+                && !service.is_empty()
+                && service.matches(&pod.labels)
+                && webhook.pods.matches(&pod.labels)
+                && namespace.is_none_or(|labels| webhook.namespaces.matches(labels))
+        });
+        served.map(|(_, service)| &**service)
     }
 
     /// If namespaces are not watched, only one with pods is known to exist.
@@ -340,9 +395,34 @@ impl Snapshot {
         Some(claim)
     }
 
+    /// Whether the scheduler turns the pod away before it looks at any node, because a claim is
+    /// missing, is being deleted, or should have been bound by now.
+    pub fn waits_for_claim(&self, pod: &Pod) -> bool {
+        let binds_on_placement = |claim: &Claim| match &claim.storage_class {
+            Some(name) => match self.storage_classes.get(name) {
+                Some(class) => class.provisioning != Provisioning::Immediate,
+                // If the classes cannot be seen, the pod may well be waiting for room.
+                None => self.is_forbidden(Kind::StorageClass),
+            },
+            None => false,
+        };
+        self.claims_of(pod).any(|claim| match claim {
+            Some(claim) => {
+                claim.terminating || (claim.volume.is_none() && !binds_on_placement(claim))
+            }
+            None => self.knows(Kind::PersistentVolumeClaim),
+        })
+    }
+
     /// The claim that was made for one of the pod's generic ephemeral volumes.
     pub fn ephemeral_claim(&self, pod: &Pod, volume: &EphemeralVolume) -> Option<&Claim> {
         self.claim(pod, format!("{}-{}", pod.name, volume.name).into())
+    }
+
+    pub fn csi_drivers_of(&self, node: NodeRef<'_>) -> &[CsiDriver] {
+        self.csi_drivers
+            .get(node.name())
+            .map_or(&[], |drivers| drivers)
     }
 
     pub fn volume(&self, name: &str) -> Option<&Volume> {
@@ -350,7 +430,7 @@ impl Snapshot {
         Some(volume)
     }
 
-    fn bound_volume(&self, claim: &Claim) -> Option<&Volume> {
+    pub fn bound_volume(&self, claim: &Claim) -> Option<&Volume> {
         self.volume(claim.volume.as_ref()?)
     }
 
@@ -456,6 +536,23 @@ impl Snapshot {
             .into_iter()
             .flat_map(|index| index.matching(&pod.labels))
             .map(|budget| &**budget)
+    }
+
+    /// Whether the budget's operator gets the pod out of the way by itself, once it sees the cordon
+    /// or the eviction request.
+    pub fn operator_lifts(&self, budget: &DisruptionBudget, pod: &Pod) -> bool {
+        match budget.operator {
+            _ if budget.fails_to_sync => false,
+            Some(BudgetOperator::CloudNativePg) => self.pods_in(pod.namespace()).any(|other| {
+                other.controller() == pod.controller()
+                    && other.node_name != pod.node_name
+                    && other.ready
+            }),
+            Some(BudgetOperator::Longhorn | BudgetOperator::Strimzi | BudgetOperator::KubeVirt) => {
+                true
+            }
+            Some(BudgetOperator::Other(_)) | None => false,
+        }
     }
 
     /// The selectors of the Services that select the pod.

@@ -11,6 +11,8 @@ pub(crate) struct Claim {
     pub exclusive: bool,
     /// Neither `ReadWriteMany` nor `ReadOnlyMany`, so two nodes cannot mount it at once.
     pub single_node: bool,
+    /// Only the pods that still use it keep it, and its data, from being deleted.
+    pub terminating: bool,
 }
 
 /// Where a PersistentVolume can be mounted.
@@ -24,8 +26,13 @@ pub(crate) struct Volume {
     pub csi: Option<(Text, u64)>,
 }
 
-/// From a CSINode: how many volumes each driver can attach to the node.
-pub(crate) type AttachLimits = Vec<(Text, usize)>;
+/// A driver that a CSINode lists.
+#[derive(Debug, PartialEq)]
+pub(crate) struct CsiDriver {
+    pub name: Text,
+    /// How many volumes it can attach to the node. `None` is any number.
+    pub limit: Option<usize>,
+}
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct VolumeAttachment {

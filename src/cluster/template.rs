@@ -29,9 +29,6 @@ pub(crate) struct Template {
     pub tolerations: Arc<[Toleration]>,
     pub node_rules: Arc<NodeRules>,
     pub pod_rules: Arc<PodRules>,
-    pub local_storage: bool,
-    /// Some of that is an emptyDir volume, whose data goes with the pod. A hostPath's stays.
-    pub empty_dir: bool,
     /// It holds devices through a resource claim: one in its spec, or one that the scheduler made
     /// to serve a request such as `example.com/gpu: 1`.
     pub resource_claims: bool,
@@ -56,6 +53,18 @@ pub(crate) struct Details {
     pub ephemeral_volumes: Box<[EphemeralVolume]>,
     /// The resource claims that its spec names.
     pub claim_sources: Box<[ClaimSource]>,
+    /// It has an emptyDir or a hostPath volume.
+    pub local_storage: bool,
+    /// Some of that counts for Cluster Autoscaler too: it is neither in memory nor marked as safe.
+    pub local_data: bool,
+    /// Some of that is an emptyDir volume, whose data goes with the pod. A hostPath's stays.
+    pub empty_dir: bool,
+    /// Its `restartPolicy` lets it end.
+    pub can_finish: bool,
+    /// From `spec.os`.
+    pub system: Option<Text>,
+    /// The Vertical Pod Autoscaler has set its requests, and will set its replacement's.
+    pub is_autoscaled: bool,
 }
 
 impl Template {
@@ -69,8 +78,10 @@ impl Template {
     /// but the requests stay, because the pod has what webhooks injected.
     pub fn grown_to(&self, controller: &TemplateRequests) -> Option<Self> {
         let mut requests = self.asked.requests.clone();
-        requests.raise_to(&controller.total);
-        requests.raise_to(&self.larger_of_each_container(controller));
+        if !self.details.is_autoscaled {
+            requests.raise_to(&controller.total);
+            requests.raise_to(&self.larger_of_each_container(controller));
+        }
         if requests == self.asked.requests && self.resizing.is_none() {
             return None;
         }

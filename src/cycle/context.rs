@@ -18,6 +18,8 @@ pub(super) struct Context<'a> {
     pub now: Millis,
     /// `--prediction` is on.
     pub predicts: bool,
+    /// Optional moves must wait.
+    pub is_in_trouble: bool,
     pub workloads: Workloads<'a>,
     /// By profile.
     scopes: Vec<Scope<'a>>,
@@ -44,6 +46,10 @@ impl<'a> Context<'a> {
             usage: input.usage,
             now: input.now,
             predicts: input.prediction,
+            is_in_trouble: input
+                .policy
+                .breaker
+                .holds_optional_moves(input.snapshot, input.now),
             workloads: Workloads::new(input.snapshot),
             scopes: profiles
                 .map(|profile| Scope::new(input, profile, index))
@@ -64,6 +70,7 @@ impl<'a> Context<'a> {
             snapshot: self.snapshot,
             workloads: &self.workloads,
             now: self.now,
+            predicts: self.predicts,
         }
     }
 }

@@ -12,11 +12,12 @@ use super::{
     history::History,
     prediction::{
         Forecast, Goals, MoveRequest, Scales, Simulation, SimulationCheckpoint, predict_move,
+        predict_restart,
     },
 };
 use crate::{
     cluster::{DisruptionBudget, NodeRef, PodRef, marks::Destinations},
-    placement::ClusterState,
+    placement::{ClusterState, Misfit},
 };
 
 /// A pod that a strategy has picked, and how it may be moved.
@@ -180,11 +181,17 @@ impl<'a> Decider<'a> {
         question: Question,
     ) -> Pick<'a> {
         let is_move = self.action(strategy) != Action::Remove && pod.is_live();
+        // No pod can be surged with prediction off, and `Preferred` alone then evicts as upstream does.
+        let applies = |moves: &MoveSettings| self.context.predicts || !moves.only_prefers_surge();
         Pick {
             strategy,
             pod,
             question,
-            moves: self.context.profile(strategy).moves.filter(|_| is_move),
+            moves: self
+                .context
+                .profile(strategy)
+                .moves
+                .filter(|moves| is_move && applies(moves)),
             pinned_to: None,
         }
     }
@@ -216,6 +223,8 @@ impl<'a> Decider<'a> {
         }
         match check_surge(pick.pod, self.context.snapshot) {
             Ok(()) => (Method::Surge, None),
+            // The checks make it wait.
+            Err(obstacle) if obstacle.will_pass() => (Method::Surge, None),
             Err(obstacle) => (Method::Evict, Some(obstacle)),
         }
     }
@@ -281,16 +290,23 @@ impl<'a> Decider<'a> {
             return Ok(Forecast::unplaced());
         }
         if self.action(strategy) == Action::Remove {
-            // A restart is never held back, but its replacement still takes room.
-            return Ok(self.simulation.forecast(pod));
+            return predict_restart(&self.simulation, pod);
         }
         let from = pod.node().ok_or(KeepReason::OutOfScope)?;
-        let scales = Scales {
+        let mut scales = Scales {
             request: move_request(pick, from, method),
             goals: &self.goals,
             context: &self.context,
         };
-        let predicted = predict_move(&scales, &mut self.simulation);
+        let mut predicted = predict_move(&scales, &mut self.simulation);
+        // If the image does not run there, the surge is undone and nothing is lost.
+        if matches!(predicted, Err(KeepReason::Unsuitable(Misfit::Processor)))
+            && scales.request.must_leave
+            && method == Method::Surge
+        {
+            scales.request.may_try_processor = true;
+            predicted = predict_move(&scales, &mut self.simulation);
+        }
         let workload = self.context.workloads.of(pod);
         // A pod that moves only so that its node can be freed is never left Pending for that.
         let is_optional = self.state().closed_nodes().contains(from)
@@ -378,5 +394,7 @@ fn move_request<'a>(pick: &Pick<'a>, from: NodeRef<'a>, method: Method) -> MoveR
         method,
         may_steer: pick.moves.is_some_and(|moves| moves.steer),
         pinned_to: pick.pinned_to,
+        must_leave: pick.moves.is_some_and(|moves| moves.must_leave),
+        may_try_processor: false,
     }
 }

@@ -42,7 +42,7 @@ impl<'a> Dispatcher<'a> {
             Ok(approval) => approval,
             Err(refusal) => {
                 let waits = match refusal.holds {
-                    Some(holds) => holds == Holds::UntilItsTurn,
+                    Some(holds) => matches!(holds, Holds::UntilItsTurn | Holds::UntilSteady),
                     None => others_are_moving,
                 };
                 return if waits {
@@ -93,7 +93,11 @@ impl<'a> Dispatcher<'a> {
             pinned_to: None,
         };
         let reason = self.0.admit(&pick).err()?.reason;
-        matches!(reason, KeepReason::Budget | KeepReason::HalfOfWorkload).then_some(reason)
+        matches!(
+            reason,
+            KeepReason::Budget | KeepReason::HalfOfWorkload | KeepReason::LastReady
+        )
+        .then_some(reason)
     }
 
     fn decide(&mut self, planned: &PlannedMove) -> Result<Approval<'a>, Refusal> {

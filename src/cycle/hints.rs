@@ -30,6 +30,10 @@ pub(super) fn could_be_rescued(reason: KeepReason) -> bool {
             | WorkloadBudget
             | WorkloadBudgetNeverAllows
             | HalfOfWorkload
+            | SoleReplica
+            | ServesWebhook
+            | BreaksRule
+            | Unsuitable(_)
     )
 }
 

@@ -109,3 +109,10 @@ pub(crate) struct QueuedMove {
     /// Where its replacement is expected, until that exists.
     pub awaited_on: Option<Text>,
 }
+
+impl MoveSettings {
+    /// Whether a plain eviction does all that it insists on.
+    pub fn only_prefers_surge(self) -> bool {
+        self.surge == Surge::Preferred && !self.steer
+    }
+}

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{
     MoveSettings, Needs, Protections, Reads, StopReason, Strategy, Surge, Threshold, Window,
 };
-use crate::cluster::{Kind, Millis, Node, Phase, Pod, Selector, Store};
+use crate::cluster::{Kind, Millis, Node, NodeRef, Phase, Pod, Selector, Snapshot, Store, millis};
 
 #[derive(Clone, Default)]
 pub(crate) struct CompiledPolicy {
@@ -46,6 +46,8 @@ pub(crate) struct Profile {
     pub protections: Protections,
     pub node_selector: Selector,
     pub dry_run: bool,
+    /// An optional move may take a workload's last Ready pod.
+    pub allow_downtime: bool,
     /// `None` if neither the policy nor any profile has `moves`.
     pub moves: Option<MoveSettings>,
     /// With none, it is always open.
@@ -86,6 +88,23 @@ pub(crate) struct Breaker {
 }
 
 impl Breaker {
+    /// By default, a cluster is in trouble while more than this percentage of its nodes is freshly
+    /// down. One of three or four zones is more, and one node of five is not.
+    const TROUBLE_PERCENT: f64 = 20.0;
+    /// A node that has been down for longer no longer counts, or it would stop reseat for ever.
+    const FRESHLY_DOWN: Duration = Duration::from_hours(1);
+
+    /// The default, which a policy's own limit on nodes replaces.
+    pub fn holds_optional_moves(self, snapshot: &Snapshot, now: Millis) -> bool {
+        let is_freshly_down = |node: NodeRef<'_>| {
+            let since = node.down_since;
+            since.is_some_and(|since| now.saturating_sub(since) < millis(Self::FRESHLY_DOWN))
+        };
+        let machines = snapshot.nodes().filter(|node| !node.is_virtual());
+        self.not_ready_nodes.is_none()
+            && exceeds(Some(Self::TROUBLE_PERCENT), machines, is_freshly_down)
+    }
+
     pub fn tripped<'a>(
         self,
         nodes: impl Iterator<Item = &'a Node>,
@@ -105,7 +124,11 @@ impl Breaker {
 }
 
 /// Whether more than a percentage of the items is bad.
-fn exceeds<T>(percent: Option<f64>, items: impl Iterator<Item = T>, is_bad: fn(T) -> bool) -> bool {
+fn exceeds<T>(
+    percent: Option<f64>,
+    items: impl Iterator<Item = T>,
+    is_bad: impl Fn(T) -> bool,
+) -> bool {
     let Some(percent) = percent else { return false };
     let mut all = 0.0;
     let mut bad = 0.0;
@@ -159,6 +182,8 @@ impl CompiledPolicy {
                 .optional
                 .extend([Kind::CsiNode, Kind::VolumeAttachment]);
             needs.optional.extend(Kind::DEVICES);
+            needs.optional.extend(Kind::WEBHOOKS);
+            needs.optional.insert(Kind::ResourceQuota);
             if self
                 .active_protections()
                 .any(|protections| !protections.jobs)
@@ -179,8 +204,8 @@ impl CompiledPolicy {
                 Kind::Deployment,
                 Kind::Service,
                 Kind::PodDisruptionBudget,
+                Kind::NetworkPolicy,
             ]);
-            needs.optional.insert(Kind::ResourceQuota);
         }
         for strategy in &self.strategies {
             needs.add(strategy.implementation.reads().0);

@@ -76,7 +76,8 @@ impl<'t, 'a> Trial<'t, 'a> {
         let steers = moves.is_some_and(|moves| moves.steer);
         self.decider.change_state(|state| {
             state.close(node);
-            if steers {
+            // A cordon does what the taint would.
+            if steers && !state.is_cordoned(node) {
                 state.set_tainted(node, true);
             }
         });

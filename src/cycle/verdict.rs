@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::placement::Misfit;
+
 /// The answer to [`Cycle::evict`](super::Cycle::evict).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -70,6 +72,7 @@ pub(crate) enum Protection {
     Priority,
     LocalStorage,
     Claim,
+    SingleWriterClaim,
     ResourceClaim,
     NoBudget,
     Labels,
@@ -90,9 +93,9 @@ pub(crate) enum Protection {
 pub(crate) enum NoSurge {
     NotADeployment,
     Unseen,
+    NotYetSeen,
     Recreate,
     Rollout,
-    CannotCreate,
     Quota,
     SingleWriterVolume,
     SelectedByHash,
@@ -101,17 +104,22 @@ pub(crate) enum NoSurge {
 }
 
 impl NoSurge {
+    /// Whether the obstacle goes away by itself. Such a pod waits, and is not evicted first.
+    pub fn will_pass(self) -> bool {
+        matches!(self, Self::Rollout | Self::NotYetSeen)
+    }
+
     #[rustfmt::skip]
     pub fn sentence(self) -> &'static str {
         match self {
             Self::NotADeployment => "it cannot be surged, because only a Deployment's pods can",
             Self::Unseen => "it cannot be surged, because reseat cannot see its ReplicaSet or Deployment",
+            Self::NotYetSeen => "it cannot be surged until reseat sees its ReplicaSet and Deployment",
             Self::Recreate => "it cannot be surged, because its Deployment has the strategy Recreate or maxSurge: 0",
             Self::Rollout => "it cannot be surged while its Deployment is rolling out, scaling or being deleted",
-            Self::CannotCreate => "it cannot be surged, because its ReplicaSet is failing to create pods, as under a full quota",
             Self::Quota => "it cannot be surged, because a ResourceQuota has no room for one more pod like it",
             Self::SingleWriterVolume => "it cannot be surged, because it has a ReadWriteOnce volume, or one that reseat cannot see",
-            Self::SelectedByHash => "it cannot be surged, because a Service or disruption budget selects it by pod-template-hash",
+            Self::SelectedByHash => "it cannot be surged, because a Service, disruption budget or NetworkPolicy selects it by pod-template-hash",
             Self::WouldBeAdopted => "it cannot be surged, because another controller selects it and would adopt it",
             Self::NoRoom => "it cannot be surged, because its replacement has no good place while the pod is still there",
         }
@@ -142,6 +150,8 @@ pub(crate) enum KeepReason {
     Halted(StopReason),
     #[cfg_attr(test, strum(disabled))]
     CannotSurge(NoSurge),
+    #[cfg_attr(test, strum(disabled))]
+    Unsuitable(Misfit),
     OutOfScope,
     NodeFit,
     NoSuitableNode,
@@ -157,6 +167,18 @@ pub(crate) enum KeepReason {
     WorkloadBudget,
     WorkloadBudgetNeverAllows,
     HalfOfWorkload,
+    SoleReplica,
+    LastReady,
+    ShortOfReady,
+    ClusterInTrouble,
+    SharedVolume,
+    ClaimDeleted,
+    EarlierPodUnready,
+    CannotCreate,
+    ServesWebhook,
+    BreaksRule,
+    LosesRedundancy,
+    BudgetFailsToSync,
     Cooldown,
     OutsideWindow,
     RetryLater,
@@ -213,6 +235,7 @@ impl KeepReason {
                 | Self::Budget
                 | Self::WorkloadBudget
                 | Self::HalfOfWorkload
+                | Self::LastReady
                 | Self::Cooldown
         )
     }
@@ -232,6 +255,7 @@ impl KeepReason {
             Self::Protected(P::Priority) => ("priority", "its priority is at or above the threshold", "priorityThreshold"),
             Self::Protected(P::LocalStorage) => ("local_storage", "it has local storage", "podProtections.defaultDisabled: [PodsWithLocalStorage]"),
             Self::Protected(P::Claim) => ("pvc", "it has a protected volume claim", "PodsWithPVC in podProtections.extraEnabled"),
+            Self::Protected(P::SingleWriterClaim) => ("read_write_once", "it has a ReadWriteOnce volume, and need not move", "PodsWithReadWriteOnce in podProtections.extraEnabled"),
             Self::Protected(P::ResourceClaim) => ("resource_claims", "it has a resource claim", "PodsWithResourceClaims in podProtections.extraEnabled"),
             Self::Protected(P::NoBudget) => ("no_pdb", "no disruption budget covers it", "PodsWithoutPDB in podProtections.extraEnabled"),
             Self::Protected(P::Labels) => ("label_selector", "the evictor does not select its labels", "labelSelector"),
@@ -239,11 +263,11 @@ impl KeepReason {
             Self::Protected(P::FewReplicas) => ("min_replicas", "its owner has too few replicas", "minReplicas"),
             Self::Protected(P::Young) => ("min_pod_age", "it started too recently", "minPodAge"),
             Self::Protected(P::Annotated) => ("prefer_no_eviction", "it is annotated prefer-no-eviction", "noEvictionPolicy"),
-            Self::Protected(P::PodOptedOut) => ("do_not_disrupt", "its evict annotation is false", "podProtections.defaultDisabled: [DoNotDisrupt]"),
-            Self::Protected(P::NamespaceOptedOut) => ("do_not_disrupt", "its namespace's evict annotation is false", "podProtections.defaultDisabled: [DoNotDisrupt]"),
+            Self::Protected(P::PodOptedOut) => ("do_not_disrupt", "its evict annotation says no", "podProtections.defaultDisabled: [DoNotDisrupt]"),
+            Self::Protected(P::NamespaceOptedOut) => ("do_not_disrupt", "its namespace's evict annotation says no", "podProtections.defaultDisabled: [DoNotDisrupt]"),
             Self::Protected(P::NamespaceUnseen) => ("unseen_namespace", "reseat may not list namespaces, so it cannot tell whether the pod's has opted out", "podProtections.defaultDisabled: [DoNotDisrupt]"),
             Self::Protected(P::AutoscalerOptOut) => ("do_not_disrupt", "it is annotated so that autoscalers do not move it", "podProtections.defaultDisabled: [DoNotDisrupt]"),
-            Self::Protected(P::Job) => ("job_pod", "it is running a Job, which would count the eviction as a failure", "podProtections.defaultDisabled: [JobPods]"),
+            Self::Protected(P::Job) => ("job_pod", "it runs once, as a Job does, and its work would be lost", "podProtections.defaultDisabled: [JobPods]"),
             Self::Halted(StopReason::Stopping) => ("stopping", "reseat is shutting down or has lost its lease", ""),
             Self::Halted(StopReason::Timeout) => ("cycle_timeout", "the cycle ran out of time", "--cycle-timeout"),
             Self::Halted(StopReason::StaleView) => ("stale_view", "a watch is broken, so the view of the cluster may be stale", ""),
@@ -268,6 +292,21 @@ impl KeepReason {
             Self::WorkloadBudget => ("workload_budget", "too many of its workload's pods would be unavailable", "workloadBudget.maxUnavailable"),
             Self::WorkloadBudgetNeverAllows => ("workload_budget", "the budget comes to 0 pods for its workload, so it can never allow an eviction", "workloadBudget.maxUnavailable"),
             Self::HalfOfWorkload => ("half_of_workload", "more than half of its workload would be unavailable", "workloadBudget.maxUnavailable"),
+            Self::SoleReplica => ("last_ready_pod", "it is its workload's only pod, and need not move; a surge or a second replica would spare it the downtime", "moves.surge and allowDowntime"),
+            Self::LastReady => ("last_ready_pod", "it is its workload's last Ready pod, until another replica is Ready", "allowDowntime"),
+            Self::ShortOfReady => ("short_of_ready_pods", "its workload has fewer Ready pods than it wants, so a surge could not end", ""),
+            Self::ClusterInTrouble => ("cluster_in_trouble", "it need not move, and more than a fifth of the nodes went down in the last hour", "circuitBreaker.maxNotReadyNodesPercent"),
+            Self::SharedVolume => ("shared_volume", "another pod holds its ReadWriteOnce volume, so its replacement could not start on another node", ""),
+            Self::ClaimDeleted => ("claim_deleted", "its volume claim is being deleted, and only this pod keeps the data", ""),
+            Self::EarlierPodUnready => ("earlier_pod_unready", "its StatefulSet would not make it again until the pods before it are Ready", ""),
+            Self::CannotCreate => ("cannot_create", "its ReplicaSet is failing to create pods, so it would get no replacement", ""),
+            Self::ServesWebhook => ("serves_webhook", "it is the only Ready pod of a webhook that must admit its replacement", "moves.surge"),
+            Self::BreaksRule => ("would_break_rule", "the scheduler could put its replacement where a required spread or affinity no longer holds once the pod has gone", ""),
+            Self::LosesRedundancy => ("would_lose_redundancy", "its replacement could join all other replicas on one node, or give up a soft spread or anti-affinity", "keepRedundancy"),
+            Self::Unsuitable(Misfit::System) => ("unsuitable_node", "the scheduler could put its replacement on an operating system that its workload neither names nor runs on", "a nodeSelector on kubernetes.io/os"),
+            Self::Unsuitable(Misfit::Processor) => ("unsuitable_node", "the scheduler could put its replacement on a processor that its workload neither names nor runs on", "a node affinity on kubernetes.io/arch"),
+            Self::Unsuitable(Misfit::Driver) => ("unsuitable_node", "the scheduler could put its replacement on a node that lacks its volume's CSI driver", ""),
+            Self::BudgetFailsToSync => ("pdb", "the disruption controller cannot count the pods of its PodDisruptionBudget, which so allows no eviction", ""),
             Self::Cooldown => ("cooldown", "its workload lost a pod too recently", "workloadBudget.cooldown"),
             Self::OutsideWindow => ("outside_window", "no time window of the profile is open", "windows"),
             Self::RetryLater => ("retry_later", "its last eviction was refused, and the next try is not due", "--retry-base-delay"),

@@ -20,6 +20,8 @@ pub(super) struct Workload<'a> {
     example: &'a Pod,
     /// Those that are live and not terminating.
     pub pods: Box<[PodRef<'a>]>,
+    /// The replicas that its controllers ask for; 0 if they are not known.
+    pub specified: u64,
     /// The replicas that it should have: its controllers' count, or its pods' if that is more.
     pub wanted: u64,
     pub ready: u64,
@@ -50,6 +52,7 @@ impl<'a> Workload<'a> {
         }
         Self {
             example: snapshot.example(cohorts[0]).get(),
+            specified,
             wanted: specified.max(pods.len() as u64 + due_back),
             ready: pods.iter().filter(|pod| pod.ready).count() as u64,
             unschedulable: pods.iter().any(|pod| pod.is_unschedulable()),
@@ -93,6 +96,8 @@ pub(super) struct Workloads<'a> {
     snapshot: &'a Snapshot,
     table: OnceCell<Table<'a>>,
     replicas_by_owner: OnceCell<HashMap<&'a str, u64>>,
+    /// By namespace and name of the claim.
+    claim_users: OnceCell<HashMap<(&'a str, &'a str), Vec<PodRef<'a>>>>,
 }
 
 impl<'a> Workloads<'a> {
@@ -101,6 +106,7 @@ impl<'a> Workloads<'a> {
             snapshot,
             table: OnceCell::new(),
             replicas_by_owner: OnceCell::new(),
+            claim_users: OnceCell::new(),
         }
     }
 
@@ -120,6 +126,25 @@ impl<'a> Workloads<'a> {
             counts
         });
         counts.get(&*owner.uid).copied().unwrap_or(0)
+    }
+
+    /// The pods that hold a volume claim on some node, and are not on their way out.
+    pub fn users_of(&self, namespace: &'a str, claim: &'a str) -> &[PodRef<'a>] {
+        let users = self.claim_users.get_or_init(|| {
+            let mut users = HashMap::<_, Vec<_>>::default();
+            let holds_claims =
+                |pod: &PodRef<'a>| pod.is_live() && !pod.is_terminating() && pod.node().is_some();
+            for pod in self.snapshot.pods().filter(holds_claims) {
+                for claim in &pod.get().claims {
+                    users
+                        .entry((pod.get().namespace(), &**claim))
+                        .or_default()
+                        .push(pod);
+                }
+            }
+            users
+        });
+        users.get(&(namespace, claim)).map_or(&[], Vec::as_slice)
     }
 
     /// `None` for a pod with no controller.

@@ -27,13 +27,16 @@ pub(crate) fn cost_of_missing(kinds: &[Kind]) -> Option<String> {
         }
         Kind::StorageClass => "the prediction keeps pods with generic ephemeral volumes",
         Kind::CsiNode | Kind::VolumeAttachment => {
-            "the prediction may miss a node's limit on attached volumes"
+            "the prediction may miss a node's limit on attached volumes, or its lack of a driver"
         }
         Kind::ResourceClaim
         | Kind::ResourceClaimTemplate
         | Kind::ResourceSlice
         | Kind::DeviceClass => "the prediction keeps pods with resource claims",
-        Kind::ResourceQuota => "a surge finds a full quota only by trying",
+        Kind::ResourceQuota => "a full quota shows only when a replacement is refused",
+        Kind::MutatingWebhookConfiguration | Kind::ValidatingWebhookConfiguration => {
+            "the only pod of a webhook that must admit its replacement is not recognised"
+        }
         Kind::Deployment => "`--check-metrics` goes by ReplicaSets alone",
         Kind::Job => "a move may use up a Job's last retry",
         Kind::PodDisruptionBudget => "only the API server checks disruption budgets",
@@ -224,6 +227,7 @@ impl<'r> Reporter<'r> {
             KeepReason::NamespaceLimit => "maximum number of evicted pods per namespace reached",
             KeepReason::Budget
             | KeepReason::BudgetNeverAllows
+            | KeepReason::BudgetFailsToSync
             | KeepReason::BudgetLagging
             | KeepReason::SeveralBudgets => "error",
             _ => return,

@@ -59,7 +59,8 @@ impl WatchedPolicy {
 
     /// The error is a [`Forbidden`](crate::api::Forbidden) if the policy's `moves` lack a permission.
     pub async fn check_permissions(&self, services: &Services) -> anyhow::Result<()> {
-        if services.settings.dry_run {
+        // With prediction off, no move goes through the queue.
+        if services.settings.dry_run || !services.settings.prediction {
             return Ok(());
         }
         let settings: Vec<_> = self.policy.compiled.move_settings().collect();

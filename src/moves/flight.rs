@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        Millis, Pod, Text, annotation,
+        Millis, Owner, Pod, Text, annotation,
         marks::{Baseline, Destinations, PodChange, PodMark, Release, TEMPLATE_HASH},
         millis,
     },
@@ -71,6 +71,7 @@ pub(super) struct Flight {
     pod: Option<Arc<Pod>>,
     replacement: Option<Arc<Pod>>,
     before: Baseline,
+    deployment: Option<Owner>,
     namespace_had_opted_out: bool,
     unschedulable_since: Option<Millis>,
     /// Since then the evicted pod has been gone, and no replacement has had a node.
@@ -145,6 +146,7 @@ impl Flight {
             deadline: now + RECOVERY_TIMEOUT,
             replacement: None,
             before: Baseline::default(),
+            deployment: None,
             namespace_had_opted_out: false,
             unschedulable_since: None,
             unreplaced_since: None,
@@ -269,6 +271,9 @@ impl Flight {
             return Phase::NotStarted;
         }
         self.before = view.baseline(self.pod.as_ref().unwrap_or(&self.info.pod));
+        self.deployment = view
+            .replica_set(&self.info.pod)
+            .and_then(|set| set.deployment.clone());
         self.namespace_had_opted_out = view.namespace_opts_out(&self.info.pod);
         Phase::Starting
     }
@@ -292,7 +297,21 @@ impl Flight {
         if let Some(result) = self.misplacement() {
             return Phase::Undoing(result);
         }
-        let keeps_its_pods = view.ready_without(&self.info.pod.uid) >= self.before.ready;
+        if self
+            .replacement
+            .as_ref()
+            .is_some_and(|pod| view.is_on_doomed_node(pod))
+        {
+            return Phase::Undoing(MoveResult::NodeLost);
+        }
+        // An unready pod adds nothing, and a drain cannot wait for a sibling that may never be Ready.
+        let serves = self.pod.as_ref().is_some_and(|pod| pod.ready);
+        let replica_set = view.replica_set(&self.info.pod);
+        let wanted = match replica_set.filter(|_| serves && !self.retries_refusals) {
+            Some(set) => set.replicas,
+            None => self.before.ready,
+        };
+        let keeps_its_pods = view.ready_without(&self.info.pod.uid) >= wanted;
         if self.replacement_is_available(now) && keeps_its_pods {
             // The last try may still go through, so it gets its time.
             let is_over = now >= self.deadline.max(self.retry_at);
@@ -305,9 +324,7 @@ impl Flight {
         if self.is_recovered {
             return Phase::Undoing(MoveResult::Abandoned);
         }
-        let cannot_create = view
-            .replica_set(&self.info.pod)
-            .is_some_and(|set| set.cannot_create);
+        let cannot_create = replica_set.is_some_and(|set| set.cannot_create);
         if (cannot_create && self.replacement.is_none())
             || self.is_stuck_pending(now)
             || now >= self.deadline
@@ -387,7 +404,10 @@ impl Flight {
             !self.is_recovered && !self.namespace_had_opted_out && view.namespace_opts_out(pod);
         has_opted_out
             || !pod.is_live()
-            || pod.owners().iter().any(|owner| owner.controller)
+            || pod
+                .owners()
+                .iter()
+                .any(|owner| owner.controller && owner.kind() != "Deployment")
             || !annotations.eq(self.info.pod.annotations.iter().filter(is_not_ours))
     }
 
@@ -461,6 +481,7 @@ impl Flight {
         };
         Write::MarkPod {
             pod: Arc::clone(pod),
+            keeper: self.deployment.clone(),
             mark: PodMark::new(&self.manager, self.deadline, PodChange::Released(release)),
         }
     }
@@ -483,6 +504,7 @@ impl Flight {
         );
         Some(Write::MarkPod {
             pod: Arc::clone(replacement),
+            keeper: None,
             mark,
         })
     }

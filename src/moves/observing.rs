@@ -232,7 +232,11 @@ impl Queue {
                 let is_current = mark.change.state == NodeState::Steering && now < mark.expires();
                 self.others_are_steering |= is_current && mark.manager != self.claim.manager();
             }
-            let wish = wishes.get(node.name()).copied();
+            // A cordon does what a batch's taint would, and a drain must leave nothing but that.
+            let is_needed = |wish: &Wish| {
+                wish.state == NodeState::Steering || !node.cordoned || node.own_taint.is_some()
+            };
+            let wish = wishes.get(node.name()).copied().filter(is_needed);
             let write = reconcile(
                 node,
                 wish,

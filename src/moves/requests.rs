@@ -9,7 +9,7 @@ use crate::{
     api::{Denials, Eviction, Guard, STOP_GRACE},
     client::{Client, Request, escape},
     cluster::{
-        Node, Pod, Taint, annotation,
+        Node, Owner, Pod, Taint, annotation,
         marks::{NodeMark, PodChange, PodMark, TEMPLATE_HASH},
     },
     cycle::{EvictionResult, KeepReason, Kept, StopReason},
@@ -52,7 +52,7 @@ struct Denial(String);
 
 async fn send_once(write: &Write, client: &Client, guard: &Guard) -> Result<Reply, Denial> {
     let request = match write {
-        Write::MarkPod { pod, mark } => patch_pod(pod, marking(pod, mark)),
+        Write::MarkPod { pod, mark, keeper } => patch_pod(pod, marking(pod, mark, keeper.as_ref())),
         Write::UnmarkPod { pod, mark } => patch_pod(pod, unmarking(pod, mark)),
         Write::MarkNode { node, mark } => patch_node(node, mark.as_ref()),
         Write::Evict { info, grace_period } => {
@@ -125,15 +125,21 @@ fn patch_pod(pod: &Pod, mut metadata: Value) -> Request {
         .content_type("application/strategic-merge-patch+json")
 }
 
-fn marking(pod: &Pod, mark: &PodMark) -> Value {
+fn marking(pod: &Pod, mark: &PodMark, keeper: Option<&Owner>) -> Value {
     let mut metadata = json!({"annotations": {annotation::MOVE: mark.text()}});
     match &mark.change {
         PodChange::Released(_) => {
             metadata["labels"] = json!({TEMPLATE_HASH: null});
-            // The reference stays, so that the pod is still deleted with its Deployment.
-            if let Some(owner) = pod.controller() {
-                metadata["ownerReferences"] = json!([{"uid": owner.uid, "controller": false}]);
+            let mut references = Vec::new();
+            if let Some(replica_set) = pod.controller() {
+                references.push(json!({"uid": replica_set.uid, "controller": false}));
             }
+            // With no controller, the pod would make `kubectl drain` fail, and a DaemonSet whose
+            // selector matches would adopt it.
+            if let Some(Owner { name, uid, .. }) = keeper {
+                references.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "uid": uid, "controller": true}));
+            }
+            metadata["ownerReferences"] = references.into();
         }
         PodChange::Withdrawn { .. } => {
             metadata["annotations"][annotation::DELETION_COST] = i32::MIN.to_string().into()
@@ -147,14 +153,20 @@ fn unmarking(pod: &Pod, mark: &PodMark) -> Value {
     match &mark.change {
         PodChange::Released(release) => {
             metadata["labels"] = json!({TEMPLATE_HASH: release.hash});
+            let mut references = Vec::new();
+            let keeper = pod
+                .owner_of_kind("Deployment")
+                .filter(|owner| owner.controller);
+            if let Some(keeper) = keeper {
+                references.push(json!({"uid": keeper.uid, "$patch": "delete"}));
+            }
             // A pod can have only one controller.
-            let is_orphan = pod.owners().iter().all(|owner| !owner.controller);
-            let replica_set = pod
-                .owners()
-                .iter()
-                .find(|owner| owner.kind() == "ReplicaSet");
-            if let Some(owner) = replica_set.filter(|_| is_orphan) {
-                metadata["ownerReferences"] = json!([{"uid": owner.uid, "controller": true}]);
+            let is_adopted = keeper.is_none() && pod.owners().iter().any(|owner| owner.controller);
+            if let Some(replica_set) = pod.owner_of_kind("ReplicaSet").filter(|_| !is_adopted) {
+                references.push(json!({"uid": replica_set.uid, "controller": true}));
+            }
+            if !references.is_empty() {
+                metadata["ownerReferences"] = references.into();
             }
         }
         PodChange::Withdrawn { cost } => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use crate::cluster::{
-    Controller, Deployment, Kind, Millis, Object, Pod, Store, Text, marks::Baseline,
+    Controller, Deployment, Effect, Kind, Millis, Object, Pod, Store, Taint, Text, marks::Baseline,
 };
 
 type WorkloadName<'p> = (&'p str, &'p str, &'p str);
@@ -124,6 +124,23 @@ impl<'v> WorkloadView<'v> {
         });
         watches(Kind::ReplicaSet)
             && (!set_is_steady || (watches(Kind::Deployment) && !deployment_is_steady))
+    }
+
+    /// Whether the pod's node is gone, down or being drained. Its Ready condition outlasts that.
+    pub fn is_on_doomed_node(&self, pod: &Pod) -> bool {
+        let Some(name) = &pod.node_name else {
+            return false;
+        };
+        match self.store.get(Kind::Node, &("".into(), name.clone())) {
+            Some(Object::Node(node)) => {
+                let evicts = |taint: &Taint| {
+                    taint.effect == Effect::NoExecute
+                        && !taint.is_tolerated(&pod.template.tolerations)
+                };
+                node.is_losing_its_pods() || node.taints.iter().any(evicts)
+            }
+            _ => true,
+        }
     }
 
     pub fn namespace_opts_out(&self, pod: &Pod) -> bool {

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use super::MoveInfo;
 use crate::cluster::{
-    Node, Pod, Text,
+    Node, Owner, Pod, Text,
     marks::{NodeMark, PodMark},
 };
 
@@ -13,7 +13,12 @@ use crate::cluster::{
 #[derive(Clone, Debug)]
 pub(crate) enum Write {
     /// Makes the change that the mark records, and adds the mark.
-    MarkPod { pod: Arc<Pod>, mark: PodMark },
+    MarkPod {
+        pod: Arc<Pod>,
+        mark: PodMark,
+        /// The Deployment that controls a released pod meanwhile.
+        keeper: Option<Owner>,
+    },
     /// Takes back the change that the pod's mark records, and removes the mark.
     UnmarkPod { pod: Arc<Pod>, mark: PodMark },
     /// Sets or removes the mark, and the taint with it.

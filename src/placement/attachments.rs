@@ -1,6 +1,6 @@
 //! The volumes that each node has attached when a cycle starts, and how many it can have.
 
-use crate::cluster::{Claim, EphemeralVolume, NodeRef, Pod, PodRef, Snapshot, Text};
+use crate::cluster::{Claim, EphemeralVolume, NodeRef, Pod, PodRef, Snapshot};
 
 /// A volume that counts against a CSI driver's limit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,7 +13,7 @@ pub(super) struct Disk<'a> {
 #[derive(Default)]
 pub(super) struct NodeDisks<'a> {
     /// By driver. A driver that is not listed has no limit.
-    pub limits: &'a [(Text, usize)],
+    pub limits: Vec<(&'a str, usize)>,
     pub of_pods: Vec<(PodRef<'a>, Disk<'a>)>,
     /// Still attached, though no pod on the node uses them.
     pub left_over: Vec<Disk<'a>>,
@@ -28,8 +28,12 @@ impl<'a> Attachments<'a> {
         let mut by_node = Vec::new();
         for node in snapshot.nodes() {
             let mut disks = NodeDisks::default();
-            if let Some(limits) = snapshot.attach_limits.get(node.name()) {
-                disks.limits = limits;
+            for driver in snapshot.csi_drivers_of(node) {
+                disks
+                    .limits
+                    .extend(driver.limit.map(|limit| (&*driver.name, limit)));
+            }
+            if !disks.limits.is_empty() {
                 for pod in snapshot.pods_on(node).filter(|pod| pod.is_live()) {
                     let held = held_by(snapshot, pod.get());
                     disks.of_pods.extend(held.map(|disk| (pod, disk)));

@@ -242,6 +242,15 @@ impl<'a> Groups<'a> {
             .get(owner, || self.group(cohorts.iter().copied()))
     }
 
+    /// The siblings that can stand in for the pod. A Ray cluster's workers cannot for its head.
+    pub(super) fn replicas(&self, pod: PodRef<'a>) -> Group {
+        let siblings = self.siblings(pod);
+        if pod.is_owned_by("RayCluster") {
+            return self.narrowed(&siblings, |other| other.workload() == pod.workload());
+        }
+        siblings
+    }
+
     fn index_owners(&self) -> ByOwner {
         let owner_of = |cohort: &u32| {
             let pod = self.snapshot.example(*cohort).get();

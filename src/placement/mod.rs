@@ -20,7 +20,9 @@ mod ranking;
 mod rounded_size;
 mod sampling;
 mod scores;
+mod standing;
 mod state;
+mod suitability;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
@@ -40,5 +42,7 @@ pub(crate) use odds::{PlacementOdds, affinity_domains, survey};
 pub(crate) use pod_filter::PodFilter;
 pub(crate) use profile::{Allocation, Plugin, Profile, Scheduler};
 pub(crate) use sampling::Extent;
+pub(crate) use standing::{Standing, breaks_own_rule};
 pub(crate) use state::{Assignment, Checkpoint, ClusterState, Moment, Presence};
+pub(crate) use suitability::{Misfit, Suitability};
 pub(crate) use topology::{Counts, Topology};

@@ -168,6 +168,11 @@ impl<'v, 'a> PodFilter<'v, 'a> {
         self.attempt.load(node)
     }
 
+    /// The first of the pod's own required rules on other pods that does not hold on a node.
+    pub fn broken_rule(&self, node: NodeRef<'_>) -> Option<FilterFailure<'a>> {
+        self.conflicts.broken_rule(node)
+    }
+
     /// The first term of the pod's required pod affinity that a node does not meet.
     pub fn unmet_affinity(&self, node: NodeRef<'_>) -> Option<&'a PodTerm> {
         self.conflicts.affinity.unmet_affinity(node)

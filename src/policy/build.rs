@@ -38,6 +38,9 @@ pub(super) fn policy(
     let file: DeschedulerPolicy = findings.read(&document)?;
 
     let mut profiles = profiles::build(&file.profiles, registry, &schemas, findings);
+    for (written, profile) in file.profiles.iter().zip(&mut profiles.profiles) {
+        profile.allow_downtime = written.allow_downtime.unwrap_or(file.allow_downtime);
+    }
     moves::apply(&file, &mut profiles.profiles, findings);
     let providers = providers::read(&file, findings);
     conflicts::check(&file, &profiles, &providers, findings);

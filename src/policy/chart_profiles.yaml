@@ -16,10 +16,9 @@
     - name: DefaultEvictor
       args:
         podProtections:
-          defaultDisabled: [PodsWithLocalStorage]
           extraEnabled: [PodsWithPVC]
     - name: RemovePodsHavingTooManyRestarts
-      args: {podRestartThreshold: 100, includingInitContainers: true}
+      args: {podRestartThreshold: 100, includingInitContainers: true, states: [CrashLoopBackOff]}
     - name: RemovePodsViolatingNodeTaints
     - name: RemovePodsViolatingNodeAffinity
       args:

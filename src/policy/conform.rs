@@ -199,10 +199,12 @@ impl Validator {
         (Severity::Error, message)
     }
 
-    /// Ignoring `moves.surg` would turn moves with no downtime into plain evictions.
+    /// Ignoring `moves.surg` would turn moves with no downtime into plain evictions, and ignoring
+    /// a `dryRun` or a `paused` in the wrong place would evict what was meant to stay.
     fn severity_of_key(&self, fault: &Fault<'_>) -> Severity {
         match &fault.path[..] {
             [.., parent, _] if parent == "moves" => Severity::Error,
+            [.., key] if is_meant_to_stop(key) => Severity::Error,
             _ => self.unknown_keys,
         }
     }
@@ -358,4 +360,9 @@ fn not_a_choice(choices: &[Value], found: &Value) -> String {
     let word = found.as_str().unwrap_or_default();
     let hint = did_you_mean(word, names.iter().map(String::as_str));
     format!("{found} is not one of {}{hint}", names.join(", "))
+}
+
+fn is_meant_to_stop(key: &str) -> bool {
+    let word = key.replace(['-', '_'], "").to_ascii_lowercase();
+    ["dryrun", "pause", "paused", "suspend", "suspended"].contains(&&*word)
 }

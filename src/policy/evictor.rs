@@ -77,6 +77,8 @@ enum DefaultProtection {
 enum ExtraProtection {
     #[serde(rename = "PodsWithPVC")]
     Claims,
+    #[serde(rename = "PodsWithReadWriteOnce")]
+    SingleWriterClaims,
     #[serde(rename = "PodsWithoutPDB")]
     NoBudget,
     #[serde(rename = "PodsWithResourceClaims")]
@@ -138,6 +140,7 @@ impl DefaultEvictor {
             jobs: !lifts(DefaultProtection::JobPods),
             do_not_disrupt: !lifts(DefaultProtection::DoNotDisrupt),
             claims: self.ignore_pvc_pods || adds(ExtraProtection::Claims),
+            single_writer_claims: adds(ExtraProtection::SingleWriterClaims),
             storage_classes: self.storage_classes(findings),
             without_budget: self.ignore_pods_without_pdb || adds(ExtraProtection::NoBudget),
             resource_claims: adds(ExtraProtection::ResourceClaims),

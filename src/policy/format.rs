@@ -32,6 +32,8 @@ pub(super) struct DeschedulerPolicy {
     /// Lets a pod go although its replacement would fit on no node, one of a workload at a time,
     /// so that an autoscaler adds nodes.
     pub evict_when_no_node_fits: bool,
+    /// Lets an optional move, such as one for balance, take a workload's last Ready pod down.
+    pub allow_downtime: bool,
     /// Sends an eviction even if the pod's disruption budget allows none, for a webhook that acts
     /// on the request, such as Strimzi's Drain Cleaner. The API server still enforces the budget.
     pub always_request_eviction: bool,
@@ -62,7 +64,7 @@ pub(super) struct Provider {
 pub(super) struct Prometheus {
     /// Required. The address of Prometheus.
     pub url: String,
-    /// Without it, the service account's token is sent, over HTTPS only.
+    /// Without it, no token is sent.
     pub auth_token: Option<AuthToken>,
 }
 
@@ -70,7 +72,9 @@ pub(super) struct Prometheus {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct AuthToken {
     /// A Secret with the bearer token under the key prometheusAuthToken.
-    pub secret_reference: SecretReference,
+    pub secret_reference: Option<SecretReference>,
+    /// Sends the service account's own token, over HTTPS only. Whoever gets it can evict any pod.
+    pub service_account_token: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -100,7 +104,8 @@ pub(super) struct WorkloadBudget {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct CircuitBreaker {
-    /// Trips while more than this percentage of all nodes is not ready.
+    /// Trips while more than this percentage of all nodes is not ready. Without it, only optional
+    /// moves stop, while more than 20% of the nodes have gone down within the last hour.
     #[schemars(range(min = 0, max = 100))]
     pub max_not_ready_nodes_percent: Option<f64>,
     /// Trips while more than this percentage of all unfinished pods is Pending.
@@ -117,6 +122,8 @@ pub(super) struct Profile {
     pub node_selector: String,
     /// Logs what this profile would evict, while the others evict.
     pub dry_run: bool,
+    /// Overrides the top-level allowDowntime.
+    pub allow_downtime: Option<bool>,
     /// The profile evicts only while one of these is open.
     pub windows: Vec<Window>,
     /// Overrides the top-level moves, field by field.

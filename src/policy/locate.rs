@@ -56,6 +56,9 @@ pub(super) fn policy(text: &str, how: Version, findings: &mut Findings) -> Resul
     let has_legacy_shape = !value["strategies"].is_null() && value["profiles"].is_null();
     let is_legacy =
         value["apiVersion"] == LEGACY_VERSION || (how == Version::ByShape && has_legacy_shape);
+    if from_helm && !is_legacy && value.is_object() {
+        add_chart_moves(value);
+    }
     // `profiles: null` is how Helm values remove the chart's.
     if from_helm && !is_legacy && value.is_object() && value.get("profiles").is_none() {
         findings.add(
@@ -66,6 +69,17 @@ pub(super) fn policy(text: &str, how: Version, findings: &mut Findings) -> Resul
         value["profiles"] = bare(CHART_PROFILES)?.value;
     }
     Ok(Found { policy, is_legacy })
+}
+
+/// Helm merges the chart's `moves: {surge: Preferred}` into any values that do not set it to null.
+fn add_chart_moves(policy: &mut Value) {
+    match policy.get_mut("moves") {
+        None => policy["moves"] = json!({"surge": "Preferred"}),
+        Some(Value::Object(moves)) => {
+            moves.entry("surge").or_insert("Preferred".into());
+        }
+        Some(_) => {}
+    }
 }
 
 /// Checks `kind` and `apiVersion`. Upstream starts without them, so their absence is no error.

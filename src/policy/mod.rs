@@ -31,7 +31,7 @@ mod tests;
 pub(crate) use self::{
     build::Policy,
     diagnostic::Diagnostic,
-    providers::{Prometheus, Providers},
+    providers::{Prometheus, Providers, Token},
     read::{Report, convert, read, read_text},
     recipes::Recipe,
     schema::json_schema,

@@ -113,7 +113,8 @@ impl Builder<'_> {
             protections,
             node_selector: node_selector::parse(&written.node_selector, findings),
             dry_run: written.dry_run,
-            // It depends on the other profiles too, and is set later.
+            // These depend on the rest of the policy too, and are set later.
+            allow_downtime: false,
             moves: None,
             windows: guard_rails::windows(&written.windows, findings),
         });

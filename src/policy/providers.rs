@@ -15,8 +15,14 @@ pub(crate) struct Providers {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Prometheus {
     pub url: String,
-    /// Namespace and name of the Secret that holds the token.
-    pub secret: Option<(String, String)>,
+    pub token: Option<Token>,
+}
+
+/// Where the bearer token comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Token {
+    Secret { namespace: String, name: String },
+    ServiceAccount,
 }
 
 pub(super) fn read(file: &format::DeschedulerPolicy, findings: &mut Findings) -> Providers {
@@ -77,17 +83,29 @@ fn prometheus(given: Option<&format::Prometheus>, findings: &mut Findings) -> Pr
             "is not an http or https address, so every query will fail",
         );
     }
-    let secret = given
-        .and_then(|given| given.auth_token.as_ref())
-        .map(|token| &token.secret_reference);
-    if secret.is_some_and(|secret| secret.namespace.is_empty() || secret.name.is_empty()) {
+    let written = given.and_then(|given| given.auth_token.as_ref());
+    let token = written.and_then(|written| token(written, findings));
+    if token == Some(Token::ServiceAccount) && !url.to_ascii_lowercase().starts_with("https://") {
         findings.error(
-            &["prometheus", "authToken", "secretReference"],
-            "needs both namespace and name",
+            &["prometheus", "authToken", "serviceAccountToken"],
+            "needs an https url, since whoever reads the token can evict any pod",
         );
     }
-    Prometheus {
-        url,
-        secret: secret.map(|secret| (secret.namespace.clone(), secret.name.clone())),
-    }
+    Prometheus { url, token }
+}
+
+fn token(written: &format::AuthToken, findings: &mut Findings) -> Option<Token> {
+    let problem = match (&written.secret_reference, written.service_account_token) {
+        (None, true) => return Some(Token::ServiceAccount),
+        (Some(secret), false) if !secret.namespace.is_empty() && !secret.name.is_empty() => {
+            return Some(Token::Secret {
+                namespace: secret.namespace.clone(),
+                name: secret.name.clone(),
+            });
+        }
+        (Some(_), true) => "set this or serviceAccountToken, not both",
+        (_, false) => "needs both namespace and name",
+    };
+    findings.error(&["prometheus", "authToken", "secretReference"], problem);
+    None
 }

@@ -394,3 +394,38 @@ proptest::proptest! {
         proptest::prop_assert_eq!(report.policy.is_none(), report.diagnostics.iter().any(|d| d.severity == Severity::Error));
     }
 }
+
+fn read_with(settings: &str) -> super::Report {
+    let text = format!("apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n{settings}");
+    super::read(&text, &Registry::default(), &Gate::default())
+}
+
+#[test]
+fn the_service_accounts_token_is_sent_only_on_request_and_over_https() {
+    let token = |prometheus: &str| {
+        let report = read_with(&format!(
+            "metricsProviders: [{{source: Prometheus, prometheus: {prometheus}}}]"
+        ));
+        report
+            .policy
+            .map(|policy| policy.providers.prometheus.unwrap().token)
+    };
+    let asks = "authToken: {serviceAccountToken: true}";
+    assert_eq!(token("{url: 'https://a.test'}"), Some(None));
+    assert_eq!(
+        token(&format!("{{url: 'https://a.test', {asks}}}")),
+        Some(Some(super::Token::ServiceAccount))
+    );
+    assert_eq!(token(&format!("{{url: 'http://a.test', {asks}}}")), None);
+}
+
+#[test]
+fn a_misplaced_key_that_is_meant_to_stop_evictions_is_an_error() {
+    for settings in [
+        "dryRun: true",
+        "suspend: true",
+        "profiles: [{name: a, paused: true}]",
+    ] {
+        assert_eq!(read_with(settings).errors, 1, "{settings}");
+    }
+}

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use crate::{
     cluster::Phase,
-    strategy::{args::lists, prelude::*},
+    strategy::{
+        args::{Span, lists},
+        prelude::*,
+    },
     text::{count, duration},
 };
 
@@ -18,6 +21,8 @@ pub(super) struct FailedPods {
     selection: Selection,
     /// Only pods at least this old. The default is 3600.
     min_pod_lifetime_seconds: Option<u64>,
+    /// Only pods that failed at least this long ago, such as `24h`.
+    min_time_since_failure: Option<Span>,
     /// Pods with an owner of one of these kinds stay.
     exclude_owner_kinds: Vec<String>,
     /// Only pods that have, or have a container with, one of these reasons.
@@ -39,12 +44,16 @@ impl Plugin for FailedPods {
 
 impl FailedPods {
     /// Why the arguments leave the pod out, whatever its age.
-    fn exemption(&self, pod: &Pod) -> Option<&'static str> {
+    fn exemption(&self, pod: &Pod, cycle: &Cycle<'_>) -> Option<&'static str> {
         let containers = || pod.states(self.including_init_containers);
         let mut reasons = containers()
             .filter_map(|state| state.reason.as_deref())
             .chain(pod.reason.as_deref());
         let mut codes = containers().filter_map(|state| state.exit_code);
+        let failed_for = pod
+            .ended()
+            .and_then(|time| cycle.since(time))
+            .unwrap_or_default();
         if pod.phase != Phase::Failed {
             Some("it has not failed")
         } else if pod.has_owner_among(&self.exclude_owner_kinds) {
@@ -54,6 +63,11 @@ impl FailedPods {
         } else if !self.exit_codes.is_empty() && !codes.any(|code| self.exit_codes.contains(&code))
         {
             Some("it has none of the listed exit codes")
+        } else if self
+            .min_time_since_failure
+            .is_some_and(|least| failed_for < least.0)
+        {
+            Some("it failed too recently (see minTimeSinceFailure)")
         } else {
             None
         }
@@ -77,7 +91,7 @@ impl Strategy for FailedPods {
             ));
         }
         for pod in pods {
-            if let Some(why) = self.exemption(&pod) {
+            if let Some(why) = self.exemption(&pod, cycle) {
                 cycle.pass_over(pod, why);
             } else if let Some(age) = cycle.age(pod)
                 && age >= min_age

@@ -62,3 +62,15 @@ pub(crate) fn causes(error: &dyn std::error::Error) -> String {
     }
     text
 }
+
+/// A longer list of names ends with "and N more".
+const MOST_NAMES: usize = 5;
+
+pub(crate) fn first_few(names: &[String]) -> String {
+    let (named, rest) = names.split_at(names.len().min(MOST_NAMES));
+    let mut list = named.join(", ");
+    if !rest.is_empty() {
+        list += &format!(" and {} more", rest.len());
+    }
+    inert(list)
+}

@@ -8,5 +8,5 @@ mod yaml_scalar;
 
 pub(crate) use self::{
     encoding::decoded,
-    messages::{causes, clip, count, did_you_mean, inert},
+    messages::{causes, clip, count, did_you_mean, first_few, inert},
 };

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     convert_devices as devices, convert_limits as limits, convert_objects as objects, convert_pod,
-    convert_rules as rules, types as wire,
+    convert_rules as rules, convert_traffic as traffic, types as wire,
 };
 use crate::cluster::{Interner, Key, Kind, Labels, NodeRules, Object, Spread, annotation};
 
@@ -123,8 +123,8 @@ impl Converter {
                 (Object::PriorityClass(value), metadata)
             }
             Kind::PersistentVolumeClaim => {
-                let wire::Claim { metadata, spec } = encoding.decode(bytes)?;
-                (objects::claim(shared, &spec), metadata)
+                let claim: wire::Claim = encoding.decode(bytes)?;
+                (objects::claim(shared, &claim), claim.metadata)
             }
             Kind::PersistentVolume => {
                 let volume: wire::PersistentVolume = encoding.decode(bytes)?;
@@ -136,7 +136,7 @@ impl Converter {
             }
             Kind::CsiNode => {
                 let node: wire::CsiNode = encoding.decode(bytes)?;
-                (limits::attach_limits(shared, &node.spec), node.metadata)
+                (limits::csi_drivers(shared, &node.spec), node.metadata)
             }
             Kind::VolumeAttachment => {
                 let attachment: wire::VolumeAttachment = encoding.decode(bytes)?;
@@ -168,6 +168,19 @@ impl Converter {
             Kind::Job => {
                 let job: wire::Job = encoding.decode(bytes)?;
                 (limits::job(&job), job.metadata)
+            }
+            Kind::NetworkPolicy => {
+                let policy: wire::NetworkPolicy = encoding.decode(bytes)?;
+                (traffic::network_policy(shared, &policy), policy.metadata)
+            }
+            Kind::MutatingWebhookConfiguration => {
+                let wire::MutatingWebhooks { metadata, webhooks } = encoding.decode(bytes)?;
+                let webhooks = webhooks.into_iter().map(wire::Webhook::from);
+                (traffic::webhooks(shared, webhooks), metadata)
+            }
+            Kind::ValidatingWebhookConfiguration => {
+                let wire::ValidatingWebhooks { metadata, webhooks } = encoding.decode(bytes)?;
+                (traffic::webhooks(shared, webhooks), metadata)
             }
             Kind::Service => {
                 let wire::Service { metadata, spec } = encoding.decode(bytes)?;

@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use super::types as wire;
 use crate::cluster::{
-    EvictionCost, Interner, Job, Measure, Object, Quota, QuotaLimit, QuotaScope, Requirement,
-    Selector, VolumeAttachment, quantity,
+    CsiDriver, EvictionCost, Interner, Job, Measure, Object, Quota, QuotaLimit, QuotaScope,
+    Requirement, Selector, VolumeAttachment, quantity,
 };
 
-pub(super) fn attach_limits(shared: &mut Interner, spec: &wire::CsiNodeSpec) -> Object {
-    let mut limits = Vec::new();
+pub(super) fn csi_drivers(shared: &mut Interner, spec: &wire::CsiNodeSpec) -> Object {
+    let mut drivers = Vec::new();
     for driver in &spec.drivers {
-        if let Some(count) = driver.allocatable.count {
-            let count = usize::try_from(count).unwrap_or(0);
-            limits.push((shared.text(&driver.name), count));
-        }
+        let count = driver.allocatable.count;
+        drivers.push(CsiDriver {
+            name: shared.text(&driver.name),
+            limit: count.map(|count| usize::try_from(count).unwrap_or(0)),
+        });
     }
-    Object::AttachLimits(Arc::new(limits))
+    Object::CsiDrivers(drivers.into())
 }
 
 pub(super) fn attachment(shared: &mut Interner, spec: &wire::AttachmentSpec) -> Object {
@@ -33,7 +34,7 @@ pub(super) fn quota(shared: &mut Interner, quota: &wire::ResourceQuota) -> Objec
         let (measure, resource) = match &**name {
             "limits.cpu" => (Measure::CpuLimit, "cpu"),
             "limits.memory" => (Measure::MemoryLimit, "memory"),
-            "count/pods" => (Measure::Request(shared.text("pods")), "pods"),
+            "count/pods" => (Measure::PodObjects, "pods"),
             // No pod requests the likes of `services`, so those limit nothing here.
             name => {
                 let resource = name.strip_prefix("requests.").unwrap_or(name);

@@ -9,9 +9,9 @@ use super::{
     types::{self as wire, IntOrString, Time},
 };
 use crate::cluster::{
-    BudgetRule, Claim, Controller, Deployment, DisruptionBudget, Effect, Interner, Labels,
-    Namespace, Node, NodeTerm, Object, Operator, Owner, Provisioning, Requirement, Selector,
-    StorageClass, Taint, Text, Volume, annotation, fingerprint, image_id,
+    BudgetOperator, BudgetRule, Claim, Controller, Deployment, DisruptionBudget, Effect, Interner,
+    Labels, Namespace, Node, NodeTerm, Object, Operator, Owner, Provisioning, Requirement,
+    Selector, StorageClass, Taint, Text, Volume, annotation, fingerprint, image_id,
 };
 
 pub(super) fn node(shared: &mut Interner, node: &wire::Node, annotations: Labels) -> Object {
@@ -49,10 +49,10 @@ pub(super) fn node(shared: &mut Interner, node: &wire::Node, annotations: Labels
     };
     let mut parse_error = None;
     let allocatable = resources(amounts, &mut parse_error);
-    let is_down = status
-        .conditions
-        .iter()
-        .any(|condition| condition.r#type == "Ready" && condition.status != "True");
+    let mut conditions = status.conditions.iter();
+    let outage =
+        conditions.find(|condition| condition.r#type == "Ready" && condition.status != "True");
+
     Object::Node(Arc::new(Node {
         name: shared.text(&metadata.name),
         labels: shared.labels(&metadata.labels),
@@ -64,7 +64,8 @@ pub(super) fn node(shared: &mut Interner, node: &wire::Node, annotations: Labels
         has_annotations: !metadata.annotations.is_empty(),
         cordoned: spec.unschedulable,
         // A node whose size cannot be read is left alone, like one that is down.
-        ready: !is_down && parse_error.is_none(),
+        ready: outage.is_none() && parse_error.is_none(),
+        down_since: outage.and_then(|outage| Time::millis(outage.last_transition_time)),
         allocatable,
         images: images.into(),
         kubelet_minor: minor_version(&status.node_info.kubelet_version),
@@ -110,7 +111,35 @@ pub(super) fn budget(shared: &mut Interner, budget: &wire::Budget) -> Object {
         forbids_all: none_may_go || all_must_stay,
         lagging: status.observed_generation < metadata.generation,
         always_allow_unhealthy: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+        fails_to_sync: status
+            .conditions
+            .iter()
+            .any(|condition| condition.reason == "SyncFailed"),
+        operator: budget_operator(shared, budget),
     }))
+}
+
+/// Known operators are told by the labels that their budgets select, since not all own them.
+fn budget_operator(shared: &mut Interner, budget: &wire::Budget) -> Option<BudgetOperator> {
+    let selects = |prefix: &str| {
+        let mut keys = budget
+            .spec
+            .selector
+            .iter()
+            .flat_map(|selector| selector.match_labels.keys());
+        keys.any(|key| key.starts_with(prefix))
+    };
+    let known = [
+        ("longhorn.io/", BudgetOperator::Longhorn),
+        ("cnpg.io/", BudgetOperator::CloudNativePg),
+        ("strimzi.io/", BudgetOperator::Strimzi),
+        ("kubevirt.io/created-by", BudgetOperator::KubeVirt),
+    ];
+    if let Some((_, operator)) = known.into_iter().find(|(prefix, _)| selects(prefix)) {
+        return Some(operator);
+    }
+    let owner = budget.metadata.owner_references.first()?;
+    Some(BudgetOperator::Other(shared.text(&owner.kind)))
 }
 
 fn budget_rule(spec: &wire::BudgetSpec) -> Option<BudgetRule> {
@@ -128,13 +157,15 @@ fn budget_rule(spec: &wire::BudgetSpec) -> Option<BudgetRule> {
     }
 }
 
-pub(super) fn claim(shared: &mut Interner, spec: &wire::ClaimSpec) -> Object {
+pub(super) fn claim(shared: &mut Interner, claim: &wire::Claim) -> Object {
+    let spec = &claim.spec;
     let has_mode = |mode: &str| spec.access_modes.iter().any(|listed| listed == mode);
     Object::Claim(Arc::new(Claim {
         storage_class: shared.optional(&spec.storage_class_name),
         volume: shared.optional(&spec.volume_name),
         exclusive: has_mode("ReadWriteOncePod"),
         single_node: !has_mode("ReadWriteMany") && !has_mode("ReadOnlyMany"),
+        terminating: Time::millis(claim.metadata.deletion_timestamp).is_some(),
     }))
 }
 
@@ -259,6 +290,8 @@ pub(super) fn controller(
         replicas,
         requests: requests.map(|requests| shared.template_requests.share(requests)),
         priority_class,
+        is_parallel: spec.pod_management_policy == "Parallel",
+        first_ordinal: spec.ordinals.start,
         deployment,
         terminating: Time::millis(metadata.deletion_timestamp).is_some(),
         cannot_create: conditions
@@ -277,6 +310,7 @@ impl From<wire::ReplicationSpec> for wire::SetSpec {
                 match_expressions: Vec::new(),
             },
             template: spec.template,
+            ..Self::default()
         }
     }
 }

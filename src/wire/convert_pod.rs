@@ -10,7 +10,7 @@ use super::{
 use crate::cluster::{
     ClaimSource, Condition, ConditionState, ContainerKind, ContainerState, Details,
     EphemeralVolume, HostPort, Interner, Labels, Owner, PackedTime, Phase, Pod, Qos, Template,
-    Text,
+    Text, annotation,
 };
 
 /// `parse_error` says why only a part of the pod could be decoded.
@@ -98,6 +98,8 @@ fn container_states(shared: &mut Interner, status: &wire::PodStatus) -> Box<[Con
                 (None, Some(waiting)) => (shared.optional(&waiting.reason), None),
                 (None, None) => (None, None),
             };
+            let ended = container.state.terminated.as_ref();
+            let ended = ended.and_then(|ended| Time::millis(ended.finished_at));
             let restarts = container.restart_count;
             if restarts > 0 || reason.is_some() || exit_code.is_some() {
                 states.push(ContainerState {
@@ -105,6 +107,7 @@ fn container_states(shared: &mut Interner, status: &wire::PodStatus) -> Box<[Con
                     restarts,
                     reason,
                     exit_code,
+                    ended: PackedTime::new(ended),
                 });
             }
         }
@@ -119,7 +122,7 @@ fn template(shared: &mut Interner, pod: &wire::Pod, mut parse_error: Option<Stri
         status,
     } = pod;
     let namespace = or_default(&metadata.namespace, "default");
-    let (asked, scored_as) = demand::asked(spec, &mut parse_error);
+    let (asked, scored_as) = demand::of_pod(pod, &mut parse_error);
     let resizing = demand::held(pod, &mut parse_error).filter(|held| *held != asked);
 
     let node_rules = rules::node_rules(shared, &spec.node_selector, &spec.affinity.node_affinity);
@@ -135,12 +138,10 @@ fn template(shared: &mut Interner, pod: &wire::Pod, mut parse_error: Option<Stri
         named_resources.extend(container.resources.requests.keys());
     }
     let has_one_part = demand::long_running(spec).count() == 1 && spec.overhead.is_empty();
-    let containers = (!has_one_part).then(|| demand::by_container(shared, spec));
+    let containers = (!has_one_part).then(|| demand::by_container(shared, spec, status));
     let mut main_images = images(shared, &spec.containers);
     main_images.sort_unstable();
-    let is_local = |volume: &wire::Volume| {
-        volume.source.empty_dir.is_some() || volume.source.host_path.is_some()
-    };
+    let is_annotated = |key: &str| metadata.annotations.contains_key(key);
     let grace_seconds = spec.termination_grace_period_seconds.unwrap_or(30);
     let details = Details {
         priority: spec.priority,
@@ -153,6 +154,16 @@ fn template(shared: &mut Interner, pod: &wire::Pod, mut parse_error: Option<Stri
         ports: host_ports(shared, spec),
         ephemeral_volumes: ephemeral_volumes(shared, spec),
         claim_sources: claim_sources(shared, spec),
+        local_storage: spec.volumes.iter().any(is_local),
+        local_data: has_local_data(pod),
+        empty_dir: spec
+            .volumes
+            .iter()
+            .any(|volume| volume.source.empty_dir.is_some()),
+        can_finish: matches!(&*spec.restart_policy, "Never" | "OnFailure"),
+        system: shared.optional(&spec.os.name),
+        is_autoscaled: is_annotated(annotation::VPA_UPDATES)
+            || is_annotated(annotation::VPA_RESIZED),
     };
     Template {
         namespace: shared.text(namespace),
@@ -172,17 +183,34 @@ fn template(shared: &mut Interner, pod: &wire::Pod, mut parse_error: Option<Stri
         tolerations: shared.tolerations.share(tolerations),
         node_rules: shared.node_rules.share(node_rules),
         pod_rules: shared.pod_rules.share(pod_rules),
-        local_storage: spec.volumes.iter().any(is_local),
-        empty_dir: spec
-            .volumes
-            .iter()
-            .any(|volume| volume.source.empty_dir.is_some()),
         resource_claims: !spec.resource_claims.is_empty()
             || status.extended_resource_claim_status.is_some(),
         gated: !spec.scheduling_gates.is_empty(),
         grace: grace_seconds.saturating_mul(1000),
         parse_error: parse_error.map(Into::into),
     }
+}
+
+fn is_local(volume: &wire::Volume) -> bool {
+    volume.source.empty_dir.is_some() || volume.source.host_path.is_some()
+}
+
+/// Cluster Autoscaler's rule for the local storage that keeps a pod.
+fn has_local_data(pod: &wire::Pod) -> bool {
+    let annotated = |key: &str| pod.metadata.annotations.get(key).map_or("", String::as_str);
+    if annotated(annotation::SAFE_TO_EVICT) == "true" {
+        return false;
+    }
+    let is_safe = |volume: &wire::Volume| {
+        let empty_dir = volume.source.empty_dir.as_ref();
+        let mut listed = annotated(annotation::SAFE_VOLUMES)
+            .split(',')
+            .map(str::trim);
+        empty_dir.is_some_and(|empty_dir| empty_dir.medium == "Memory")
+            || listed.any(|name| !name.is_empty() && name == volume.name)
+    };
+    let mut volumes = pod.spec.volumes.iter();
+    volumes.any(|volume| is_local(volume) && !is_safe(volume))
 }
 
 /// A hand-written snapshot lacks the defaults that the API server fills in.

@@ -24,9 +24,14 @@ pub(super) fn resources(amounts: &Amounts, parse_error: &mut Option<String>) -> 
     resources
 }
 
-/// What the spec asks for, and the pod's [`scored_as`](crate::cluster::Template::scored_as).
-pub(super) fn asked(spec: &PodSpec, parse_error: &mut Option<String>) -> (Demand, [i64; 2]) {
-    demand(spec, &PodStatus::default(), parse_error)
+/// What the spec asks for, and the pod's [`scored_as`](crate::cluster::Template::scored_as). No
+/// replacement gets a size that the kubelet has refused, so such a pod counts at the size it has.
+pub(super) fn of_pod(pod: &Pod, parse_error: &mut Option<String>) -> (Demand, [i64; 2]) {
+    if is_infeasible(&pod.status) {
+        demand(&pod.spec, &pod.status, parse_error)
+    } else {
+        demand(&pod.spec, &PodStatus::default(), parse_error)
+    }
 }
 
 /// What the pod holds: in mid-resize, the larger of its old and its new size. `None` if the
@@ -158,8 +163,11 @@ pub(super) fn limits(spec: &PodSpec) -> [i64; 2] {
 /// Whether the kubelet has refused the size in the spec, so that the pod will never have it.
 fn is_infeasible(status: &PodStatus) -> bool {
     let mut conditions = status.conditions.iter();
-    conditions
-        .any(|condition| condition.r#type == "PodResizePending" && condition.reason == "Infeasible")
+    // Before Kubernetes 1.33 it was a field.
+    status.resize == "Infeasible"
+        || conditions.any(|condition| {
+            condition.r#type == "PodResizePending" && condition.reason == "Infeasible"
+        })
 }
 
 /// The largest of what is asked for and of the actual and allocated amounts, if they are reported.
@@ -207,9 +215,33 @@ pub(super) fn long_running(spec: &PodSpec) -> impl Iterator<Item = &Container> {
     spec.containers.iter().chain(sidecars)
 }
 
-pub(super) fn by_container(shared: &mut Interner, spec: &PodSpec) -> Vec<ContainerRequests> {
-    let containers =
-        long_running(spec).map(|container| (&*container.name, &container.resources.requests));
+pub(super) fn by_container(
+    shared: &mut Interner,
+    spec: &PodSpec,
+    status: &PodStatus,
+) -> Vec<ContainerRequests> {
+    let mut actual = HashMap::new();
+    if is_infeasible(status) {
+        for container in status
+            .container_statuses
+            .iter()
+            .chain(&status.init_container_statuses)
+        {
+            actual.extend(
+                container
+                    .resources
+                    .as_ref()
+                    .map(|sizes| (&container.name, sizes)),
+            );
+        }
+    }
+    let containers = long_running(spec).map(|container| {
+        let sizes = actual
+            .get(&container.name)
+            .copied()
+            .unwrap_or(&container.resources);
+        (&*container.name, &sizes.requests)
+    });
     let overhead = (!spec.overhead.is_empty()).then_some(("", &spec.overhead));
     let mut all = Vec::new();
     for (name, amounts) in containers.chain(overhead) {
@@ -243,12 +275,13 @@ pub(super) fn template_requests(shared: &mut Interner, template: TemplateSpec) -
     });
     request_limits(&mut spec.resources);
 
-    let (total, _) = asked(&spec, &mut None);
+    let no_status = PodStatus::default();
+    let (total, _) = demand(&spec, &no_status, &mut None);
     let mut total = total.requests;
     total.other.retain(|(_, amount)| *amount > 0);
     TemplateRequests {
         total,
-        containers: by_container(shared, &spec).into(),
+        containers: by_container(shared, &spec, &no_status).into(),
     }
 }
 

@@ -8,6 +8,7 @@ mod convert_limits;
 mod convert_objects;
 mod convert_pod;
 mod convert_rules;
+mod convert_traffic;
 mod demand;
 mod dump;
 pub(crate) mod file;

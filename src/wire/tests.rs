@@ -11,10 +11,6 @@ fn snapshot(items: &[Item]) -> Snapshot {
     Snapshot::new(&contents(items).store)
 }
 
-fn object(kind: &str, name: &str) -> Item {
-    Item(json!({"kind": kind, "metadata": {"namespace": "shop", "name": name}}))
-}
-
 #[test]
 fn a_budget_forbids_all_only_if_its_spec_says_never() {
     let cases = [
@@ -74,15 +70,16 @@ fn namespaces_and_nodes_opt_out_by_annotation() {
 }
 
 #[test]
-fn a_label_is_selected_on_only_by_what_selects_the_pod() {
-    let service = |name, revision| {
-        object("Service", name).set("spec selector", json!({"revision": revision}))
-    };
-    let web = |name, revision| pod(name, "a").set("metadata labels revision", revision);
-    let snapshot = snapshot(&[web("web-1", "1"), web("web-2", "2"), service("canary", "2")]);
-    assert!(!snapshot.selects_by_label(&snapshot.pod(0), "revision"));
-    assert!(snapshot.selects_by_label(&snapshot.pod(1), "revision"));
-    assert!(!snapshot.selects_by_label(&snapshot.pod(1), "app"));
+fn the_hash_is_selected_on_only_by_what_selects_the_pod() {
+    let web = |name, hash| pod(name, "a").set("metadata labels pod-template-hash", hash);
+    let snapshot = snapshot(&[
+        web("web-1", "1"),
+        web("web-2", "2"),
+        object("Service", "canary").set("spec selector", json!({"pod-template-hash": "2"})),
+        object("Service", "all").set("spec selector", json!({"app": "web"})),
+    ]);
+    assert!(!snapshot.selects_by_hash(&snapshot.pod(0)));
+    assert!(snapshot.selects_by_hash(&snapshot.pod(1)));
 }
 
 #[test]

@@ -28,6 +28,13 @@ impl Converter {
             Kind::DeviceClass => reencode::<wire::DeviceClass>(encoding, bytes),
             Kind::ResourceQuota => reencode::<wire::ResourceQuota>(encoding, bytes),
             Kind::Job => reencode::<wire::Job>(encoding, bytes),
+            Kind::NetworkPolicy => reencode::<wire::NetworkPolicy>(encoding, bytes),
+            Kind::MutatingWebhookConfiguration => {
+                reencode::<wire::MutatingWebhooks>(encoding, bytes)
+            }
+            Kind::ValidatingWebhookConfiguration => {
+                reencode::<wire::ValidatingWebhooks>(encoding, bytes)
+            }
             Kind::Service => reencode::<wire::Service>(encoding, bytes),
             Kind::ReplicaSet => reencode::<wire::ReplicaSet>(encoding, bytes),
             Kind::StatefulSet => reencode::<wire::StatefulSet>(encoding, bytes),

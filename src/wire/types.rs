@@ -50,6 +50,18 @@ pub(crate) struct VolumeSpec {
     pub node_affinity: VolumeAffinity,
 }
 
+/// And for what a webhook's rule applies to.
+#[derive(Clone, PartialEq, prost::Message, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct WebhookRule {
+    #[prost(string, repeated, tag = 1)]
+    #[serde(deserialize_with = "nullable")]
+    pub operations: Vec<String>,
+    #[prost(message, required, tag = 2)]
+    #[serde(flatten)]
+    pub targets: RuleTargets,
+}
+
 messages! {
     Empty {}
     Meta {
@@ -88,6 +100,7 @@ messages! {
     PodSpec {
         #[prost(message, repeated, tag = 1)] volumes: Vec<Volume>,
         #[prost(message, repeated, tag = 2)] containers: Vec<Container>,
+        #[prost(string, tag = 3)] restart_policy: String,
         #[prost(int64, optional, tag = 4)] termination_grace_period_seconds: Option<i64>,
         #[prost(btree_map = "string, string", tag = 7)] node_selector: Pairs,
         #[prost(string, tag = 10)] node_name: String,
@@ -98,6 +111,7 @@ messages! {
         #[prost(int32, optional, tag = 25)] priority: Option<i32>,
         #[prost(btree_map = "string, message", tag = 32)] overhead: Amounts,
         #[prost(message, repeated, tag = 33)] topology_spread_constraints: Vec<SpreadConstraint>,
+        #[prost(message, required, tag = 36)] os: Named,
         #[prost(message, repeated, tag = 38)] scheduling_gates: Vec<Named>,
         #[prost(message, repeated, tag = 39)] resource_claims: Vec<PodResourceClaim>,
         #[prost(message, required, tag = 40)] resources: Requirements,
@@ -129,9 +143,12 @@ messages! {
     }
     VolumeSource {
         #[prost(message, optional, tag = 1)] host_path: Option<Empty>,
-        #[prost(message, optional, tag = 2)] empty_dir: Option<Empty>,
+        #[prost(message, optional, tag = 2)] empty_dir: Option<EmptyDir>,
         #[prost(message, optional, tag = 10)] persistent_volume_claim: Option<ClaimSource>,
         #[prost(message, optional, tag = 29)] ephemeral: Option<EphemeralSource>,
+    }
+    EmptyDir {
+        #[prost(string, tag = 1)] medium: String,
     }
     EphemeralSource {
         #[prost(message, required, tag = 1)] volume_claim_template: ClaimTemplate,
@@ -209,6 +226,7 @@ messages! {
         #[prost(message, repeated, tag = 10)] init_container_statuses: Vec<ContainerStatus>,
         #[prost(string, tag = 11)] nominated_node_name: String,
         #[prost(message, repeated, tag = 13)] ephemeral_container_statuses: Vec<ContainerStatus>,
+        #[prost(string, tag = 14)] resize: String,
         #[prost(message, optional, tag = 18)] extended_resource_claim_status: Option<Empty>,
         #[prost(btree_map = "string, message", tag = 19)] allocated_resources: Amounts,
         #[prost(message, optional, tag = 20)] resources: Option<Requirements>,
@@ -236,6 +254,7 @@ messages! {
     Terminated {
         #[prost(int32, tag = 1)] exit_code: i32,
         #[prost(string, tag = 3)] reason: String,
+        #[prost(message, optional, tag = 6)] finished_at: Option<Time>,
     }
     /// A pod with only what says how much room it takes, for when the rest cannot be decoded.
     BarePod {
@@ -276,11 +295,16 @@ messages! {
     NodeStatus {
         #[prost(btree_map = "string, message", tag = 1)] capacity: Amounts,
         #[prost(btree_map = "string, message", tag = 2)] allocatable: Amounts,
-        #[prost(message, repeated, tag = 4)] conditions: Vec<Condition>,
+        #[prost(message, repeated, tag = 4)] conditions: Vec<NodeCondition>,
         #[prost(message, required, tag = 7)] node_info: NodeInfo,
         #[prost(message, repeated, tag = 8)] images: Vec<Image>,
     }
-    /// A condition of a node or of a controller.
+    NodeCondition {
+        #[prost(string, tag = 1)] r#type: String,
+        #[prost(string, tag = 2)] status: String,
+        #[prost(message, optional, tag = 4)] last_transition_time: Option<Time>,
+    }
+    /// A condition of a controller.
     Condition {
         #[prost(string, tag = 1)] r#type: String,
         #[prost(string, tag = 2)] status: String,
@@ -313,6 +337,10 @@ messages! {
         #[prost(int32, tag = 4)] current_healthy: i32,
         #[prost(int32, tag = 5)] desired_healthy: i32,
         #[prost(int32, tag = 6)] expected_pods: i32,
+        #[prost(message, repeated, tag = 7)] conditions: Vec<BudgetCondition>,
+    }
+    BudgetCondition {
+        #[prost(string, tag = 5)] reason: String,
     }
     PriorityClass {
         #[prost(message, required, tag = 1)] metadata: Meta,
@@ -382,6 +410,11 @@ messages! {
         #[prost(int32, optional, tag = 1)] replicas: Option<i32>,
         #[prost(message, required, tag = 2)] selector: LabelSelector,
         #[prost(message, required, tag = 3)] template: PodTemplate,
+        #[prost(string, tag = 6)] pod_management_policy: String,
+        #[prost(message, required, tag = 11)] ordinals: Ordinals,
+    }
+    Ordinals {
+        #[prost(int32, tag = 1)] start: i32,
     }
     /// Only what says how much room a new pod takes, and of which quota.
     PodTemplate {
@@ -605,6 +638,62 @@ messages! {
     UncountedPods {
         #[prost(string, repeated, tag = 2)] failed: Vec<String>,
     }
+    NetworkPolicy {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: NetworkPolicySpec,
+    }
+    NetworkPolicySpec {
+        #[prost(message, required, tag = 1)] pod_selector: LabelSelector,
+        #[prost(message, repeated, tag = 2)] ingress: Vec<Ingress>,
+        #[prost(message, repeated, tag = 3)] egress: Vec<Egress>,
+    }
+    Ingress {
+        #[prost(message, repeated, tag = 2)] from: Vec<Peer>,
+    }
+    Egress {
+        #[prost(message, repeated, tag = 2)] to: Vec<Peer>,
+    }
+    Peer {
+        #[prost(message, required, tag = 1)] pod_selector: LabelSelector,
+        #[prost(message, optional, tag = 2)] namespace_selector: Option<Empty>,
+    }
+
+    ValidatingWebhooks {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, repeated, tag = 2)] webhooks: Vec<Webhook>,
+    }
+    Webhook {
+        #[prost(message, required, tag = 2)] client_config: WebhookClient,
+        #[prost(message, repeated, tag = 3)] rules: Vec<WebhookRule>,
+        #[prost(string, tag = 4)] failure_policy: String,
+        #[prost(message, required, tag = 5)] namespace_selector: LabelSelector,
+        #[prost(message, required, tag = 10)] object_selector: LabelSelector,
+    }
+    MutatingWebhooks {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, repeated, tag = 2)] webhooks: Vec<MutatingWebhook>,
+    }
+    /// It differs from a validating one in the last tag.
+    MutatingWebhook {
+        #[prost(message, required, tag = 2)] client_config: WebhookClient,
+        #[prost(message, repeated, tag = 3)] rules: Vec<WebhookRule>,
+        #[prost(string, tag = 4)] failure_policy: String,
+        #[prost(message, required, tag = 5)] namespace_selector: LabelSelector,
+        #[prost(message, required, tag = 11)] object_selector: LabelSelector,
+    }
+    WebhookClient {
+        #[prost(message, optional, tag = 1)] service: Option<ServiceReference>,
+    }
+    ServiceReference {
+        #[prost(string, tag = 1)] namespace: String,
+        #[prost(string, tag = 2)] name: String,
+    }
+    RuleTargets {
+        #[prost(string, repeated, tag = 1)] api_groups: Vec<String>,
+        #[prost(string, repeated, tag = 3)] resources: Vec<String>,
+        #[prost(string, tag = 4)] scope: String,
+    }
+
     ListMeta {
         #[prost(string, tag = 2)] resource_version: String,
         #[prost(string, tag = 3)] r#continue: String,

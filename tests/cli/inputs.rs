@@ -454,6 +454,8 @@ fn every_form_of_a_policy_gives_the_same_plan() {
     let document: Value = serde_saphyr::from_str(&bare).unwrap();
     let values =
         json!({"kind": "CronJob", "deschedulerPolicy": {"profiles": document["profiles"]}});
+    // Helm would merge the chart's own `moves` in.
+    let values = with(values, json!({"deschedulerPolicy": {"moves": null}}));
     let argo = |helm| json!({"kind": "Application", "spec": {"sources": [{"helm": helm}]}});
     let outdated = "deschedulerPolicy: {profiles: []}";
     let forms = [

@@ -21,10 +21,7 @@ fn run(command: &str, workloads: Vec<Value>, settings: &str) -> Ran {
 #[test]
 fn the_demo_shows_each_way_to_move_in_every_output() {
     let plan = reseat("plan --demo -o json").json();
-    assert_eq!(
-        pods(&plan, "evictions"),
-        ["mail-1", "search-1", "web-1", "shipping-1"]
-    );
+    assert_eq!(pods(&plan, "evictions"), ["mail-1", "search-1", "web-1"]);
     let how = |position: usize| &plan["evictions"][position]["how"];
     assert_eq!(how(0)["method"], "evict");
     assert_eq!(
@@ -36,7 +33,7 @@ fn the_demo_shows_each_way_to_move_in_every_output() {
     for format in ["table", "html"] {
         let text = reseat(&format!("plan --demo -o {format}")).ok();
         for words in [
-            "4 pods to move",
+            "3 pods to move",
             "surge, steered past node-a",
             "strategy Recreate",
             "with `moves: {surge: Preferred}`, it would move",

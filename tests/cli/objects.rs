@@ -64,6 +64,29 @@ pub fn deployment(app: &str, nodes: &[&str], millicores: u32) -> Vec<Value> {
     objects
 }
 
+/// Gives each of [`pod`]'s ReplicaSets a Deployment, so that its pods can be surged.
+pub fn with_deployments(cluster: &[Value]) -> Vec<Value> {
+    let mut objects = cluster.to_vec();
+    let mut replicas = std::collections::BTreeMap::<String, usize>::new();
+    for object in &mut objects {
+        let metadata = &mut object["metadata"];
+        let app = metadata.pointer("/labels/app").cloned().unwrap_or_default();
+        if let Some(owner) = metadata.pointer_mut("/ownerReferences/0")
+            && owner["kind"] == "ReplicaSet"
+            && owner["name"] == app
+        {
+            let app = app.as_str().unwrap();
+            *owner = deployment(app, &[""], 0)[2]["metadata"]["ownerReferences"][0].clone();
+            metadata["labels"]["pod-template-hash"] = "abc".into();
+            *replicas.entry(app.into()).or_default() += 1;
+        }
+    }
+    for (app, count) in replicas {
+        objects.extend(deployment(&app, &vec![""; count], 0).into_iter().take(2));
+    }
+    objects
+}
+
 /// Merges mappings, and replaces all else.
 pub fn with(mut object: Value, patch: Value) -> Value {
     let Value::Object(fields) = patch else {

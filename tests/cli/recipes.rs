@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    objects::{NOW, deployment, node, pod, snapshot, tainted, with},
+    objects::{NOW, deployment, node, pod, snapshot, tainted, with, with_deployments},
     program::{Folder, pods, project, read, reseat},
 };
 
@@ -24,7 +24,7 @@ fn folder(recipe: &str) -> Folder {
 }
 
 fn plan(folder: Folder, cluster: &[Value], flags: &str) -> Value {
-    let folder = folder.file("cluster", snapshot(cluster.to_vec()));
+    let folder = folder.file("cluster", snapshot(with_deployments(cluster)));
     folder
         .run(&format!(
             "plan -o json --policy-config-file policy.yaml --snapshot cluster {flags}"
@@ -283,7 +283,7 @@ fn bin_packing_empties_a_node_wholly_or_not_at_all() {
     }]);
     assert_eq!(plan["consolidation"], expected);
 
-    let folder = folder("bin-packing").file("cluster", snapshot(cluster.to_vec()));
+    let folder = folder("bin-packing").file("cluster", snapshot(with_deployments(&cluster)));
     let table = folder.run("plan --policy-config-file policy.yaml --snapshot cluster");
     let table = table.ok();
     let start = table.find("Free 1 of 3").unwrap();
@@ -433,7 +433,7 @@ fn the_guard_rails_each_hold() {
     assert_eq!(moves(&at_night), ["web-1 to new"]);
     assert_eq!(
         kept(&at_night),
-        ["api-1: workload_budget", "web-2: cooldown"]
+        ["api-1: short_of_ready_pods", "web-2: cooldown"]
     );
     assert_eq!(pods(&at_night, "onTrial"), ["db-1"]);
 
@@ -466,10 +466,12 @@ fn pods_that_prefer_spot_nodes_move_there_with_no_downtime() {
         json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preference}});
     let prefers_spot = json!({"spec": {"affinity": affinity}});
 
+    let mut legacy = pod("legacy-1", "steady", 100);
+    legacy["metadata"]["ownerReferences"][0]["kind"] = "ReplicationController".into();
     let mut cluster = vec![
         labelled(node("steady"), key, "on-demand"),
         labelled(node("cheap"), key, "spot"),
-        with(pod("legacy-1", "steady", 100), prefers_spot.clone()),
+        with(legacy, prefers_spot.clone()),
     ];
     cluster.extend(deployment("db", &["steady"], 100));
     cluster.extend(deployment("web", &["steady"], 100));
@@ -503,7 +505,7 @@ fn every_recipe_can_be_tried_on_the_demo() {
         assert_eq!(ran.status, Some(0), "{name}: {}", ran.stderr);
     }
     let plan = reseat("plan --demo --recipe real-load -o json").json();
-    assert_eq!(pods(&plan, "evictions"), ["reports-1"]);
+    assert_eq!(pods(&plan, "evictions"), ["billing-1", "reports-1"]);
 }
 
 #[test]
@@ -532,4 +534,15 @@ fn a_recipe_given_as_a_file_gets_a_hint() {
 fn narrowing_a_policy_to_nothing_gets_a_warning() {
     let ran = reseat("plan --demo --recipe bin-packing --strategies PodLifeTime");
     assert!(ran.stderr.contains("--strategies leaves none"), "{ran:#?}");
+}
+
+#[test]
+fn a_second_recipe_is_refused() {
+    let ran = reseat("plan --demo --recipe gpu --recipe bin-packing");
+    assert_eq!(ran.status, Some(1));
+    assert!(
+        ran.stderr.contains("got gpu and bin-packing"),
+        "{}",
+        ran.stderr
+    );
 }

@@ -52,6 +52,9 @@ fn messages() -> Messages {
     let mut volume_spec = messages["PersistentSource"].clone();
     volume_spec.push(("nodeAffinity".into(), "VolumeAffinity"));
     messages.insert("VolumeSpec", volume_spec);
+    let mut rule = messages["RuleTargets"].clone();
+    rule.push(("operations".into(), "String"));
+    messages.insert("WebhookRule", rule);
     messages
 }
 
@@ -110,6 +113,8 @@ fn both_encodings_give_every_field_that_is_read_and_nothing_private() {
     for item in &protobuf {
         let message = match text(item, "/kind") {
             "CSINode" => "CsiNode",
+            "MutatingWebhookConfiguration" => "MutatingWebhooks",
+            "ValidatingWebhookConfiguration" => "ValidatingWebhooks",
             "Namespace" => "Plain",
             "PersistentVolumeClaim" => "Claim",
             "PodDisruptionBudget" => "Budget",
@@ -133,7 +138,7 @@ fn both_encodings_give_every_field_that_is_read_and_nothing_private() {
         "only watches need the version, and a pod's own sizes are new in Kubernetes 1.35"
     );
     let kinds: BTreeSet<_> = protobuf.iter().map(|item| text(item, "/kind")).collect();
-    assert_eq!(kinds.len(), 21, "{kinds:?}");
+    assert_eq!(kinds.len(), 24, "{kinds:?}");
 }
 
 #[test]

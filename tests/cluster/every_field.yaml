@@ -14,6 +14,8 @@
   spec:
     nodeName: full
     schedulerName: second
+    restartPolicy: Never
+    os: {name: linux}
     priority: -7
     terminationGracePeriodSeconds: 0
     nodeSelector: {disk: fast}
@@ -24,7 +26,7 @@
     tolerations: [{key: maintenance, operator: Equal, value: soon, effect: NoSchedule}]
     volumes:
       - {name: host, hostPath: {path: /private}}
-      - {name: scratch, emptyDir: {}}
+      - {name: scratch, emptyDir: {medium: Memory}}
       - {name: data, persistentVolumeClaim: {claimName: data}}
       - {name: work, ephemeral: {volumeClaimTemplate: {spec: {storageClassName: fast}}}}
       - {name: key, secret: {secretName: private}}
@@ -69,6 +71,7 @@
   status:
     phase: Running
     reason: Evicted
+    resize: Deferred
     message: private
     qosClass: Burstable
     startTime: "2025-01-01T00:00:01Z"
@@ -84,7 +87,7 @@
         allocatedResources: {memory: 64Mi}
         resources: {requests: {memory: 32Mi}}
     initContainerStatuses:
-      - {name: sidecar, state: {terminated: {exitCode: -1, reason: Error, message: private}}}
+      - {name: sidecar, state: {terminated: {exitCode: -1, reason: Error, message: private, finishedAt: "2025-01-01T00:00:03Z"}}}
     ephemeralContainerStatuses:
       - {name: debug, state: {running: {}}}
 - apiVersion: v1
@@ -97,14 +100,16 @@
   status:
     capacity: {cpu: "8"}
     allocatable: {cpu: 7500m}
-    conditions: [{type: Ready, status: "True", message: private}]
+    conditions: [{type: Ready, status: "True", message: private, lastTransitionTime: "2025-01-01T00:00:04Z"}]
     nodeInfo: {kubeletVersion: v1.34.0, machineID: private}
     images: [{names: ["example.com/app:1"], sizeBytes: 5000000000}]
 - apiVersion: policy/v1
   kind: PodDisruptionBudget
   metadata: {name: full, namespace: shop, generation: 2}
   spec: {selector: {}, minAvailable: 100%, maxUnavailable: 0, unhealthyPodEvictionPolicy: AlwaysAllow}
-  status: {observedGeneration: 2, disruptionsAllowed: 1, currentHealthy: 4, desiredHealthy: 3, expectedPods: 4}
+  status:
+    {observedGeneration: 2, disruptionsAllowed: 1, currentHealthy: 4, desiredHealthy: 3, expectedPods: 4,
+     conditions: [{type: DisruptionAllowed, status: "False", reason: SyncFailed, message: private}]}
 - apiVersion: v1
   kind: PersistentVolumeClaim
   metadata: {name: data, namespace: shop}
@@ -135,7 +140,7 @@
 - apiVersion: apps/v1
   kind: StatefulSet
   metadata: {name: db, namespace: shop}
-  spec: {replicas: 3, selector: {matchLabels: {app: db}}}
+  spec: {replicas: 3, selector: {matchLabels: {app: db}}, podManagementPolicy: Parallel, ordinals: {start: 1}}
 - apiVersion: v1
   kind: ReplicationController
   metadata: {name: old, namespace: shop}
@@ -241,3 +246,30 @@
         - {action: FailJob, onExitCodes: {operator: In, values: [1, 137]}}
     template: {spec: {containers: [{name: app, command: [private]}]}}
   status: {failed: 2, terminating: 1, uncountedTerminatedPods: {failed: [pod-uid]}}
+- apiVersion: networking.k8s.io/v1
+  kind: NetworkPolicy
+  metadata: {name: full, namespace: shop}
+  spec:
+    podSelector: {matchLabels: {app: full}}
+    ingress: [{from: [{podSelector: {matchLabels: {app: web}}, namespaceSelector: {}}]}]
+    egress: [{to: [{podSelector: {matchLabels: {app: db}}}]}]
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: MutatingWebhookConfiguration
+  metadata: {name: full}
+  webhooks:
+    - name: private.example.com
+      clientConfig: {service: {namespace: shop, name: gate, path: /private}}
+      rules: [{operations: [CREATE], apiGroups: [example.com], apiVersions: [v1], resources: [things], scope: Namespaced}]
+      failurePolicy: Ignore
+      namespaceSelector: {matchLabels: {team: shop}}
+      objectSelector: {matchLabels: {app: full}}
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingWebhookConfiguration
+  metadata: {name: full}
+  webhooks:
+    - name: private.example.com
+      clientConfig: {service: {namespace: shop, name: gate, path: /private}}
+      rules: [{operations: [CREATE], apiGroups: [example.com], apiVersions: [v1], resources: [things], scope: Namespaced}]
+      failurePolicy: Ignore
+      namespaceSelector: {matchLabels: {team: shop}}
+      objectSelector: {matchLabels: {app: full}}

@@ -31,7 +31,11 @@ fn a_node_is_emptied_into_exactly_the_room_that_there_is() {
     let _controllers = plane.start_controllers();
 
     let policy = Policy::new().balance("ConsolidateNodes", json!({}));
-    let policy = PolicyFile::new(policy.set("moves", json!({"steer": true})));
+    let policy = PolicyFile::new(
+        policy
+            .set("moves", json!({"steer": true}))
+            .set("allowDowntime", json!(true)),
+    );
     Program::new(&under_test(), &plane.kubeconfig(), &policy.path())
         .flags(UNTHROTTLED)
         .complete();

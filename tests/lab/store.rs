@@ -21,7 +21,7 @@ const BATCH: usize = 128;
 type Kind = (&'static str, &'static str, &'static str);
 
 #[rustfmt::skip]
-const KINDS: [Kind; 24] = [
+const KINDS: [Kind; 27] = [
     ("CSINode", "csinodes", "/apis/storage.k8s.io/v1/csinodes"),
     ("ConfigMap", "configmaps", "/api/v1/configmaps"),
     ("Deployment", "deployments", "/apis/apps/v1/deployments"),
@@ -29,6 +29,8 @@ const KINDS: [Kind; 24] = [
     ("Event", "events", "/apis/events.k8s.io/v1/events"),
     ("Job", "jobs", "/apis/batch/v1/jobs"),
     ("Lease", "leases", "/apis/coordination.k8s.io/v1/leases"),
+    ("MutatingWebhookConfiguration", "mutatingwebhookconfigurations", "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"),
+    ("NetworkPolicy", "networkpolicies", "/apis/networking.k8s.io/v1/networkpolicies"),
     ("Namespace", "namespaces", "/api/v1/namespaces"),
     ("Node", "minions", "/api/v1/nodes"),
     ("PersistentVolume", "persistentvolumes", "/api/v1/persistentvolumes"),
@@ -45,6 +47,7 @@ const KINDS: [Kind; 24] = [
     ("Service", "services/specs", "/api/v1/services"),
     ("StatefulSet", "statefulsets", "/apis/apps/v1/statefulsets"),
     ("StorageClass", "storageclasses", "/apis/storage.k8s.io/v1/storageclasses"),
+    ("ValidatingWebhookConfiguration", "validatingwebhookconfigurations", "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"),
     ("VolumeAttachment", "volumeattachments", "/apis/storage.k8s.io/v1/volumeattachments"),
 ];
 

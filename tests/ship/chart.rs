@@ -4,15 +4,19 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::lab::api::text;
-use crate::lab::program::Run;
-use crate::release::Release;
-use crate::shop::{INTRUDERS, OTHERS, Shop, intruder};
+use crate::{
+    lab::{api::text, program::Run},
+    release::Release,
+    shop::{INTRUDERS, OTHERS, Shop, intruder, without_moves},
+};
 
 const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/descheduler";
 const TAINTS: &str = "RemovePodsViolatingNodeTaints";
 const ALWAYS_READ: [&str; 4] = ["namespaces", "nodes", "poddisruptionbudgets", "pods"];
-const PREDICTION: [&str; 8] = [
+const PREDICTION: [&str; 11] = [
+    "mutatingwebhookconfigurations",
+    "resourcequotas",
+    "validatingwebhookconfigurations",
     "csinodes",
     "deviceclasses",
     "resourceclaims",
@@ -29,7 +33,7 @@ const WORKLOADS: [&str; 3] = ["replicasets", "replicationcontrollers", "stateful
 #[test]
 fn a_cron_job_evicts_and_keeps_its_state() {
     let shop = Shop::open();
-    let mut release = Release::install(&shop, &json!({}));
+    let mut release = Release::install(&shop, &without_moves(json!({})));
     release.admission().expect("a restricted pod");
     assert!(!release.notes.contains("WARNING"), "{}", release.notes);
 
@@ -39,7 +43,7 @@ fn a_cron_job_evicts_and_keeps_its_state() {
     let state = release.state();
     assert_eq!(state["lastCycle"]["summary"]["evicted"], 2, "{state}");
 
-    release.upgrade(&json!({"schedule": "0 * * * *"}));
+    release.upgrade(&without_moves(json!({"schedule": "0 * * * *"})));
     assert_eq!(release.state(), state, "an upgrade leaves the state alone");
 }
 
@@ -55,7 +59,7 @@ fn a_deployment_leads_evicts_and_takes_a_new_policy() {
         "service": {"enabled": true},
         "dashboard": {"enabled": true},
     });
-    let mut release = Release::install(&shop, &values);
+    let mut release = Release::install(&shop, &without_moves(values.clone()));
     release.admission().expect("a restricted pod");
     let (template, lease) = (release.template(), || {
         shop.plane.api.get(LEASE)["spec"].take()
@@ -90,7 +94,7 @@ fn a_deployment_leads_evicts_and_takes_a_new_policy() {
     standby.until("the standby to evict", |run| run.evicted() == ["later"]);
 
     values["deschedulerPolicy"] = policy_with(json!({}));
-    release.upgrade(&values);
+    release.upgrade(&without_moves(values));
     assert_eq!(release.template(), template, "a new policy restarts no pod");
     let reloads = |run: &Run| {
         run.metrics()
@@ -138,7 +142,7 @@ fn legacy_strategies_get_a_note_and_the_default_profile_runs() {
     let shop = Shop::open();
     let release = Release::install(
         &shop,
-        &json!({"deschedulerPolicy": {"strategies": {TAINTS: {"enabled": false}}}}),
+        &without_moves(json!({"deschedulerPolicy": {"strategies": {TAINTS: {"enabled": true}}}})),
     );
     assert!(
         release
@@ -226,7 +230,7 @@ fn the_role_allows_just_the_reads_that_the_program_makes() {
             "cmdOptions": flags,
             "deschedulerPolicy": policy,
         });
-        let release = Release::install(&shop, &values);
+        let release = Release::install(&shop, &without_moves(values.clone()));
         let expected: BTreeSet<_> = ALWAYS_READ.into_iter().chain(extra).collect();
         let grants = release.grants();
         let granted = grants
@@ -275,6 +279,7 @@ fn other_rights_are_as_narrow_as_they_can_be() {
         "get secrets/reader in shop",
         "list nodes.metrics.k8s.io",
         "patch configmaps/ledger in shop",
+        "patch pods",
         "update leases.coordination.k8s.io/night in shop",
     ];
     assert_eq!(beyond_watching(&Release::install(&shop, &values)), expected);
@@ -282,8 +287,54 @@ fn other_rights_are_as_narrow_as_they_can_be() {
     let stateless = Release::install(&shop, &json!({"state": {"enabled": false}}));
     assert_eq!(
         beyond_watching(&stateless),
-        ["create events.events.k8s.io", "create pods/eviction"]
+        [
+            "create events.events.k8s.io",
+            "create pods/eviction",
+            "patch pods"
+        ]
     );
+}
+
+#[test]
+fn a_pause_holds_for_a_recipe() {
+    let shop = Shop::open();
+    let values =
+        json!({"cmdOptions": {"recipe": "fix-placement"}, "deschedulerPolicy": {"paused": true}});
+    let release = Release::install(&shop, &values);
+    assert!(release.grants().contains("patch nodes"));
+    let run = release.program().complete();
+    assert!(run.logged(&["Cycle finished", "paused"]));
+    assert_eq!(shop.live().len(), INTRUDERS.len() + OTHERS.len());
+}
+
+#[test]
+fn a_value_that_cannot_stop_evictions_is_refused() {
+    let shop = Shop::empty();
+    let cases = [
+        (
+            json!({"kind": "Deployment", "suspend": true}),
+            "suspend stops only a CronJob",
+        ),
+        (json!({"replicas": 0}), "stops only a Deployment"),
+        (
+            json!({"deschedulerPolicy": {"dryRun": true}}),
+            "cmdOptions.dry-run",
+        ),
+        (
+            json!({"deschedulerPolicy": {"paused": true}, "cmdOptions": {"policy-config-file": "/etc/policy.yaml"}}),
+            "names another policy",
+        ),
+        (
+            json!({"deschedulerPolicy": {"strategies": {TAINTS: {"enabled": false}}}}),
+            "would still run",
+        ),
+    ];
+    for (values, cause) in cases {
+        let refusal = Release::try_install(&shop, &values)
+            .err()
+            .expect("a refusal");
+        assert!(refusal.contains(cause), "{values}: {refusal}");
+    }
 }
 
 /// A `deschedulerPolicy` that evicts for taints, with these arguments for the evictor.

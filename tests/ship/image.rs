@@ -1,20 +1,27 @@
 //! The binary in a root that holds only what the image does, signing in as a pod does.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::Path,
+    process::{Command, ExitStatus},
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::lab::api::text;
-use crate::lab::process::{Process, Scratch, isolated};
-use crate::lab::program::under_test;
-use crate::lab::wait::{self, PATIENCE};
-use crate::release::Release;
-use crate::shop::Shop;
-use crate::{free_port, source};
+use crate::{
+    free_port,
+    lab::{
+        api::text,
+        process::{Process, Scratch, isolated},
+        program::under_test,
+        wait::{self, PATIENCE},
+    },
+    release::Release,
+    shop::{Shop, without_moves},
+    source,
+};
 
 const ACCOUNT: &str = "var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -44,7 +51,7 @@ fn upstreams_command_line_evicts_from_inside_the_image() {
     );
 
     let shop = Shop::open();
-    let release = Release::install(&shop, &json!({}));
+    let release = Release::install(&shop, &without_moves(json!({})));
     let kubeconfig = fs::read(shop.proxy.kubeconfig()).expect("read the kubeconfig");
     let kubeconfig: Value = serde_json::from_slice(&kubeconfig).expect("JSON");
     let cluster = &kubeconfig["clusters"][0]["cluster"];

@@ -2,13 +2,17 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::api::{pod_path, text};
-use crate::lab::live::{LiveCluster, Workload, lopsided_nodes};
-use crate::lab::objects::node;
-use crate::lab::program::Run;
-use crate::lab::wait;
-use crate::release::Release;
-use crate::shop::Shop;
+use crate::{
+    lab::{
+        api::{array, pod_path, text},
+        live::{LiveCluster, Workload, lopsided_nodes},
+        objects::node,
+        program::Run,
+        wait,
+    },
+    release::Release,
+    shop::Shop,
+};
 
 const TAINTS: &str = "RemovePodsViolatingNodeTaints";
 const COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -21,12 +25,7 @@ fn values(moves: Value) -> Value {
         "pluginConfig": [{"name": TAINTS}, {"name": "RemoveDuplicates"}],
         "plugins": {"deschedule": {"enabled": [TAINTS]}, "balance": {"enabled": ["RemoveDuplicates"]}},
     });
-    let mut values =
-        json!({"state": {"enabled": false}, "deschedulerPolicy": {"profiles": [profile]}});
-    if !moves.is_null() {
-        values["deschedulerPolicy"]["moves"] = moves;
-    }
-    values
+    json!({"state": {"enabled": false}, "deschedulerPolicy": {"profiles": [profile], "moves": moves}})
 }
 
 /// Starts the release's program, and returns when `mail` has a replacement that is not Ready.
@@ -44,10 +43,10 @@ fn in_mid_surge(release: &Release<'_>, cluster: &LiveCluster) -> Run {
 fn only_a_policy_with_moves_gets_their_permissions() {
     const SURGE: [&str; 5] = [
         "list deployments.apps",
-        "list resourcequotas",
+        "list networkpolicies.networking.k8s.io",
         "patch pods",
         "watch deployments.apps",
-        "watch resourcequotas",
+        "watch networkpolicies.networking.k8s.io",
     ];
     let both = json!({"surge": "Required", "steer": true});
     let overridden = |top: Value, own: Value| {
@@ -62,7 +61,10 @@ fn only_a_policy_with_moves_gets_their_permissions() {
 
     let cases: [(Value, &[&str]); _] = [
         (values(json!({"surge": "Never", "maxInFlight": 5})), &[]),
-        (values(json!({"steer": true})), &["patch nodes"]),
+        (
+            values(json!({"surge": "Never", "steer": true})),
+            &["patch nodes"],
+        ),
         (
             overridden(Value::Null, json!({"surge": "Preferred"})),
             &SURGE,
@@ -72,9 +74,9 @@ fn only_a_policy_with_moves_gets_their_permissions() {
             dry_run,
             &[
                 "list deployments.apps",
-                "list resourcequotas",
+                "list networkpolicies.networking.k8s.io",
                 "watch deployments.apps",
-                "watch resourcequotas",
+                "watch networkpolicies.networking.k8s.io",
             ],
         ),
         (external, &["patch nodes"]),
@@ -181,10 +183,17 @@ fn the_admission_policy_allows_moves_and_nothing_else() {
         ),
         (
             with_mark(metadata("ownerReferences", Value::Null)),
-            "no owner",
+            "no other owner",
         ),
-        (with_mark(owner_with("name", "other".into())), "no owner"),
-        (owner_with("controller", false.into()), "no owner"),
+        (
+            with_mark(owner_with("name", "other".into())),
+            "no other owner",
+        ),
+        (owner_with("controller", false.into()), "no other owner"),
+        (
+            with_mark(owner_with("kind", "Deployment".into())),
+            "its own Deployment",
+        ),
     ];
     let theirs = json!({"key": "maintenance", "effect": "NoSchedule"});
     let adding = |key: &str, effect: &str| json!({"spec": {"taints": [theirs, {"key": key, "effect": effect}]}});
@@ -276,4 +285,31 @@ fn hooks_undo_the_moves_when_their_permissions_go() {
         assert!(!grants.contains("patch pods"), "{verb}: {grants:?}");
     }
     assert_eq!(cluster.witness.dipped(), NOTHING);
+}
+
+#[test]
+fn the_default_policy_moves_a_sole_replica_with_no_downtime() {
+    let shop = Shop::empty();
+    let nodes = [
+        node("tainted").taint("maintenance", "NoSchedule"),
+        node("free"),
+    ];
+    let cluster = LiveCluster::start(&shop.plane, nodes, &[Workload::new("mail", &["tainted"])]);
+    let release = Release::install(&shop, &json!({}));
+
+    let mut run = in_mid_surge(&release, &cluster);
+    // `kubectl drain` refuses a pod with no controller, and a DaemonSet would adopt it.
+    let pods = shop.plane.api.live_pods();
+    let released = pods
+        .iter()
+        .find(|pod| pod["spec"]["nodeName"] == "tainted")
+        .expect("the old pod");
+    let mut owners = array(released, "/metadata/ownerReferences").iter();
+    assert!(owners.any(|owner| owner["kind"] == "Deployment" && owner["controller"] == true));
+
+    cluster.kubelet.release("mail");
+    assert!(run.wait().success());
+    assert_eq!(cluster.nodes_of("mail"), ["free"]);
+    assert_eq!(cluster.witness.dipped(), NOTHING);
+    shop.assert_permitted(&run.log());
 }

@@ -1,9 +1,13 @@
 //! A cluster in which the chart's default policy evicts two pods and keeps three.
 
-use crate::lab::api::{name, text};
-use crate::lab::objects::{Object, budget, namespace, node, pod};
-use crate::lab::pool::{self, Loan};
-use crate::lab::proxy::Proxy;
+use serde_json::Value;
+
+use crate::lab::{
+    api::{name, text},
+    objects::{Object, budget, namespace, node, pod},
+    pool::{self, Loan},
+    proxy::Proxy,
+};
 
 /// The pods that have to go, sorted.
 pub const INTRUDERS: [&str; 2] = ["cart", "mail"];
@@ -19,6 +23,12 @@ pub struct Shop {
 /// A pod on the tainted node, alone in its workload.
 pub fn intruder(name: &str) -> Object {
     pod("shop", name).replica_of(name).on("tainted")
+}
+
+/// The shop has no controllers, so a move would wait in vain for its replacement.
+pub fn without_moves(mut values: Value) -> Value {
+    values["deschedulerPolicy"]["moves"] = Value::Null;
+    values
 }
 
 impl Shop {

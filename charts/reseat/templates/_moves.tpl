@@ -8,7 +8,7 @@
 {{- $policy := include "reseat.policy" . | fromYaml }}
 {{- $file := dig "policy-config-file" "/policy-dir/policy.yaml" (.Values.cmdOptions | default dict) }}
 {{- $hasRecipe := hasKey (.Values.cmdOptions | default dict) "recipe" }}
-{{- if and (not $hasRecipe) (eq (toString $file) "/policy-dir/policy.yaml") (kindIs "slice" $policy.profiles) }}
+{{- if and (or $hasRecipe (eq (toString $file) "/policy-dir/policy.yaml")) (kindIs "slice" $policy.profiles) }}
   {{- range $policy.profiles }}
     {{- /* A profile overrides field by field. `merge` would lose its `steer: false`. */}}
     {{- $settings := dict }}
@@ -23,6 +23,9 @@
     {{- if eq (toString $settings.steer) "true" }}{{ $_ := set $used "steer" true }}{{ end }}
   {{- end }}
 {{- end }}
+
+{{- /* With prediction off, no pod is surged or steered. YAML reads a bare off as false. */}}
+{{- if has (dig "prediction" "on" (.Values.cmdOptions | default dict) | toString) (list "off" "false") }}{{ $used = dict }}{{ end }}
 {{- toJson $used }}
 {{- end }}
 

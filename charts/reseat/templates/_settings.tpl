@@ -31,8 +31,11 @@ roles and the probes all read this, so they cannot disagree.
   {{- $_ := set $flags $flag $value }}
 {{- end }}
 
-{{- /* A recipe takes the place of the policy file, and reseat refuses to have both. */}}
-{{- if hasKey $flags "recipe" }}{{ $_ := unset $flags "policy-config-file" }}{{ end }}
+{{- /* The recipe is in the policy file, so that `paused` and the limits apply to it. */}}
+{{- if hasKey $flags "recipe" }}
+  {{- $_ := unset $flags "recipe" }}
+  {{- $_ := set $flags "policy-config-file" "/policy-dir/policy.yaml" }}
+{{- end }}
 
 {{- $election := .Values.leaderElection }}
 {{- if and $loops ($election).enabled }}
@@ -63,9 +66,21 @@ roles and the probes all read this, so they cannot disagree.
 
 {{/* The text of policy.yaml, or nothing if the user supplies the ConfigMap. */}}
 {{- define "reseat.policy" -}}
-{{- with .Values.deschedulerPolicy }}
-  {{- $header := dict "apiVersion" $.Values.deschedulerPolicyAPIVersion "kind" "DeschedulerPolicy" }}
-  {{- tpl (merge (deepCopy .) $header | toYaml) $ }}
+{{- $policy := .Values.deschedulerPolicy | default dict | deepCopy }}
+{{- $recipe := get (.Values.cmdOptions | default dict) "recipe" }}
+{{- $isLegacy := eq (toString .Values.deschedulerPolicyAPIVersion) "descheduler/v1alpha1" }}
+{{- /* The chart's own `surge` must not weaken a recipe's, and the older format has none. */}}
+{{- if and (or $recipe $isLegacy) (kindIs "map" $policy.moves) (eq (toString $policy.moves.surge) "Preferred") }}
+  {{- $_ := unset $policy.moves "surge" }}
+  {{- if not $policy.moves }}{{ $_ := unset $policy "moves" }}{{ end }}
+{{- end }}
+{{- if $recipe }}
+  {{- $text := printf "files/recipes/%v.yaml" $recipe | .Files.Get }}
+  {{- if not $text }}{{ fail (printf "cmdOptions.recipe: there is no recipe %v; `reseat recipes` lists them" $recipe) }}{{ end }}
+  {{- tpl (omit $policy "profiles" "strategies" | mergeOverwrite (fromYaml $text) | toYaml) $ }}
+{{- else if $policy }}
+  {{- $header := dict "apiVersion" .Values.deschedulerPolicyAPIVersion "kind" "DeschedulerPolicy" }}
+  {{- tpl (merge $policy $header | toYaml) $ }}
 {{- end }}
 {{- end }}
 
@@ -98,10 +113,10 @@ roles and the probes all read this, so they cannot disagree.
   {{- $policy = dict }}
 {{- end }}
 
-{{- $placement := list "claims" "volumes" "storageClasses" "services" "workloads" "attachments" "devices" }}
+{{- $placement := list "claims" "volumes" "storageClasses" "services" "workloads" "attachments" "devices" "quotas" "webhooks" }}
 {{- if ne (get $flags "prediction") "off" }}
   {{- $reads = concat $reads $placement }}
-  {{- if (include "reseat.moves" . | fromJson).surge }}{{ $reads = concat $reads (list "deployments" "quotas") }}{{ end }}
+  {{- if (include "reseat.moves" . | fromJson).surge }}{{ $reads = concat $reads (list "deployments" "networkPolicies") }}{{ end }}
 {{- end }}
 {{- if get $flags "check-metrics" | include "reseat.isTrue" }}{{ $reads = concat $reads $placement (list "deployments") }}{{ end }}
 {{- if not (kindIs "invalid" ($policy.workloadBudget).maxUnavailable) }}{{ $reads = append $reads "workloads" }}{{ end }}

@@ -47,8 +47,10 @@ spec:
     - {name: oldLabels, expression: "oldObject.metadata.?labels.orValue({})"}
     - {name: annotations, expression: "object.metadata.?annotations.orValue({})"}
     - {name: oldAnnotations, expression: "oldObject.metadata.?annotations.orValue({})"}
-    - {name: owners, expression: "object.metadata.?ownerReferences.orValue([])"}
-    - {name: oldOwners, expression: "oldObject.metadata.?ownerReferences.orValue([])"}
+    - {name: owners, expression: "object.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind != 'Deployment')"}
+    - {name: oldOwners, expression: "oldObject.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind != 'Deployment')"}
+    - {name: keepers, expression: "object.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'Deployment')"}
+    - {name: oldKeepers, expression: "oldObject.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'Deployment')"}
     - {name: hash, expression: "variables.labels[?'pod-template-hash'].orValue('')"}
     - {name: oldHash, expression: "variables.oldLabels[?'pod-template-hash'].orValue('')"}
     - {name: mark, expression: "variables.annotations[?'reseat/move'].orValue('')"}
@@ -83,7 +85,13 @@ spec:
         (variables.changesMark ||
         variables.annotations[?'controller.kubernetes.io/pod-deletion-cost'] ==
         variables.oldAnnotations[?'controller.kubernetes.io/pod-deletion-cost'])
-    - message: reseat may change no owner of a pod, only a ReplicaSet's controller flag along with reseat/move
+    - message: reseat may only give a pod to its own Deployment as it releases it, and take it back
+      reason: Forbidden
+      expression: >-
+        variables.keepers == variables.oldKeepers || (variables.changesMark && variables.hash != variables.oldHash &&
+        variables.keepers.all(keeper, variables.hash == '' && keeper.apiVersion == 'apps/v1' &&
+        variables.oldOwners.exists(owner, owner.kind == 'ReplicaSet' && owner.name.startsWith(keeper.name))))
+    - message: reseat may change no other owner of a pod, only a ReplicaSet's controller flag along with reseat/move
       reason: Forbidden
       expression: >-
         size(variables.owners) == size(variables.oldOwners) &&

@@ -10,6 +10,15 @@ why the hooks bring an account and a role of their own.
 {{ include "reseat.fullname" . }}-cleanup
 {{- end }}
 
+{{- /*
+Argo CD 2.10 runs a Helm hook on deletion only if `post-delete` is its one event. Its own annotation
+says the same, but hides Helm's from a sync, so an upgrade's hooks go without. Takes the events.
+*/}}
+{{- define "reseat.argoHook" -}}
+{{- $isForUninstall := and (has "post-delete" .) (not (has "pre-upgrade" .)) }}
+{{- ternary (dict "argocd.argoproj.io/hook" "PostDelete") dict $isForUninstall | toJson }}
+{{- end }}
+
 {{- /* Takes root, occasion, events, account and manager. */}}
 {{- define "reseat.cleanupJob" -}}
 {{- $values := .root.Values }}
@@ -17,6 +26,7 @@ why the hooks bring an account and a role of their own.
 {{- $name := printf "%s-cleanup-%s" (include "reseat.fullname" .root | trunc 45 | trimSuffix "-") .occasion }}
 {{- /* A Job that fails stays, with its log. */}}
 {{- $hook := dict "helm.sh/hook" (join "," .events) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $_ := include "reseat.argoHook" .events | fromJson | merge $hook }}
 {{- $ownToken := not $values.automountServiceAccountToken -}}
 ---
 apiVersion: batch/v1
@@ -98,6 +108,7 @@ spec:
 
   {{- if $events }}
     {{- $hook := dict "helm.sh/hook" (join "," $events) "helm.sh/hook-weight" "-1" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
+    {{- $_ := include "reseat.argoHook" $events | fromJson | merge $hook }}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -87,6 +87,16 @@ rules:
     resources: [resourcequotas]
     verbs: [list, watch]
   {{- end }}
+  {{- if $needs.webhooks }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if $needs.networkPolicies }}
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
+  {{- end }}
   {{- if $needs.priorityClasses }}
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]

@@ -27,16 +27,16 @@ pub(super) fn blocking_budgets(snapshot: &Snapshot, workloads: &[Workload<'_>]) 
             };
             let name = workload.name;
             for budget in budgets.iter().filter(|budget| budget.never_allows()) {
-                let advice = if budget.forbids_all {
-                    "set maxUnavailable: 1"
-                } else {
-                    "set maxUnavailable: 1, or run more replicas than minAvailable"
-                };
-                add(
-                    budget,
-                    format!("the budget needs every pod of {name}"),
-                    advice,
-                );
+                if !snapshot.operator_lifts(budget, pod) {
+                    let message = if budget.fails_to_sync {
+                        format!(
+                            "the disruption controller cannot count the pods of {name}, so the budget allows nothing"
+                        )
+                    } else {
+                        format!("the budget needs every pod of {name}")
+                    };
+                    add(budget, message, &budget.cure());
+                }
             }
             if let [first, second, ..] = budgets[..]
                 && !budgets.iter().any(|budget| budget.never_allows())

@@ -35,7 +35,12 @@ pub(super) fn faults_of<'w, 'a>(
     workload: &'w Workload<'a>,
     has_several_zones: bool,
 ) -> Vec<Fault<'w, 'a>> {
-    if !workload.is_service() {
+    // A virtual node is made for its pod, and another would be made for the replacement.
+    let is_serverless = workload
+        .pods
+        .iter()
+        .any(|pod| pod.node().is_some_and(|node| node.is_virtual()));
+    if !workload.is_service() || is_serverless {
         return Vec::new();
     }
     let mut faults = Vec::new();

@@ -69,6 +69,8 @@ impl Finding {
     reason = "`broken-rule` is its name in the report"
 )]
 pub(crate) enum Rule {
+    DeadNode,
+    ExpiredMark,
     CannotRestart,
     OneNode,
     OneZone,
@@ -84,7 +86,9 @@ pub(crate) enum Rule {
 }
 
 impl Rule {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 14] = [
+        Self::DeadNode,
+        Self::ExpiredMark,
         Self::CannotRestart,
         Self::OneNode,
         Self::OneZone,
@@ -118,6 +122,8 @@ impl Rule {
     #[rustfmt::skip]
     fn words(self) -> (&'static str, &'static str) {
         match self {
+            Self::DeadNode => ("dead-node", "A node is down, and still holds pods"),
+            Self::ExpiredMark => ("expired-mark", "A move was neither finished nor undone"),
             Self::CannotRestart => ("cannot-restart", "A pod's replacement would fit on no node"),
             Self::OneNode => ("one-node", "All replicas are on one node"),
             Self::OneZone => ("one-zone", "All replicas are in one zone"),

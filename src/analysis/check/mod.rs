@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Which workloads are crowded, break a rule or cannot restart? | `faults` |
 //! | Would a move cure that? Would a new node? | `moves`, `new_nodes`, `cure` |
-//! | The other warnings | `budgets`, `zone_loss` |
+//! | The other warnings | `budgets`, `leftovers`, `zone_loss` |
 //! | The notes | `notes` |
 
 mod budgets;
@@ -12,6 +12,7 @@ mod cure;
 mod faults;
 mod finding;
 mod layout;
+mod leftovers;
 mod moves;
 mod new_nodes;
 mod notes;

@@ -5,7 +5,7 @@ use super::{
     workload::Workload,
 };
 use crate::{
-    cluster::{NodeRef, Resources},
+    cluster::{NodeRef, Resources, Snapshot},
     cycle::Consolidation,
     placement::{ClusterState, Moment},
     text::count,
@@ -16,8 +16,10 @@ const CLUSTER: (&str, &str) = ("", "cluster");
 /// A node with no more than this percentage left of some resource takes hardly any pod.
 const EXHAUSTED_PERCENT: i64 = 5;
 
-pub(super) fn sole_replica(workload: &Workload<'_>) -> Option<Finding> {
-    if !workload.is_replicated() {
+pub(super) fn sole_replica(snapshot: &Snapshot, workload: &Workload<'_>) -> Option<Finding> {
+    // An operator decides how many such pods there are, as Longhorn runs one for each node.
+    let mut budgets = snapshot.budgets_of(workload.pods[0].get());
+    if !workload.is_replicated() || budgets.any(|budget| budget.operator.is_some()) {
         return None;
     }
     let node = workload.last_ready.unwrap_or(workload.pods[0]).node()?;
@@ -112,7 +114,10 @@ pub(super) fn on_free_room(state: &ClusterState<'_>, findings: &mut Vec<Finding>
     let open = state.open_nodes(false);
     let mut rooms = Vec::new();
     for node in state.index.snapshot.nodes() {
-        if open.contains(node) && !node.taints.iter().any(|taint| taint.is_hard()) {
+        if open.contains(node)
+            && !node.is_virtual()
+            && !node.taints.iter().any(|taint| taint.is_hard())
+        {
             let mut free = node.allocatable.clone();
             free.subtract(&state.loads(Moment::Settled)[node.index()].requests);
             free.clamp_at_zero();

@@ -10,6 +10,7 @@ use super::{
     cure,
     faults::{Fault, faults_of, unchecked_warning},
     finding::{Findings, Rule},
+    leftovers::{dead_nodes, expired_marks},
     moves::{Attempt, Case, try_moves},
     new_nodes::nodes_to_copy,
     notes,
@@ -28,6 +29,8 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     let workloads = Workload::all(snapshot);
     let zones = zones(snapshot);
     let mut findings = blocking_budgets(snapshot, &workloads);
+    findings.extend(dead_nodes(snapshot, now));
+    findings.extend(expired_marks(snapshot, now));
 
     let mut state = ClusterState::new(Rc::new(Index::new(snapshot, scheduler)), now);
     let mut unchecked = unread_warnings(store);
@@ -36,7 +39,7 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     for workload in &workloads {
         let found = faults_of(&state, workload, zones.len() > 1);
         if workload.replicas == 1 || !found.iter().any(Fault::outranks_sole_replica) {
-            findings.extend(notes::sole_replica(workload));
+            findings.extend(notes::sole_replica(snapshot, workload));
         }
         findings.extend(notes::no_requests(workload));
         faults.extend(found);

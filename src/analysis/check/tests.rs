@@ -313,7 +313,7 @@ fn the_notes() {
             .set(requests, json!({"cpu": "1", "memory": "16Gi"}))
             .annotate("evict", "false"),
         ballast("a2", 1000),
-        pod("tiny-1", "a3").set(requests, json!({})),
+        deployed("tiny", "a3", |pod| pod.set(requests, json!({}))),
     ];
     let notes = findings(&items);
     let of = |rule| {
@@ -454,4 +454,101 @@ fn pods_that_cannot_be_checked_are_counted() {
         let found = warning(odd.set("spec containers 0 resources requests cpu", "lots"));
         assert!(found.ends_with("is not a quantity of cpu)"), "{found}");
     }
+}
+
+#[test]
+fn a_dead_node_is_reported_with_the_pods_that_it_holds() {
+    let stuck = pod("db-2", "c").owned_by("StatefulSet").terminating();
+    let found = findings(&cluster![
+        nodes("a b"),
+        node("c").down_for(180),
+        node("d").down_for(180),
+        stuck
+    ]);
+    let dead = Vec::from_iter(found.iter().filter(|found| found.rule == Rule::DeadNode));
+    assert_eq!(dead.len(), 1);
+    assert!(
+        dead[0]
+            .message
+            .starts_with("it has been down for 3h, and holds shop/db-2"),
+        "{}",
+        dead[0].message
+    );
+}
+
+#[test]
+fn a_mark_is_a_warning_once_it_has_expired() {
+    let marked = |minutes_ago| {
+        let mark = json!({"version": 1, "manager": "reseat", "expires": ago(minutes_ago), "state": "withdrawn", "cost": null, "undo": ""});
+        cluster![
+            nodes("a b"),
+            pod("mail", "a").marked("reseat/move", &mark.to_string())
+        ]
+    };
+    assert_eq!(warnings(&marked(1)), "expired-mark mail spec");
+    assert_eq!(warnings(&marked(-1)), "");
+}
+
+#[test]
+fn a_budget_that_fails_to_sync_blocks_a_drain() {
+    let failed = budget("web", 0, 0).set("status conditions", json!([{"reason": "SyncFailed"}]));
+    assert_eq!(
+        warnings(&cluster![nodes("a b"), web("a b"), failed]),
+        "blocks-drain web spec"
+    );
+}
+
+#[test]
+fn nobody_is_told_to_loosen_an_operators_budget() {
+    let guarded = |key: &str, on| {
+        let mut pods = replicas("db", on, |pod| pod.owned_by("Cluster"));
+        pods[0] = pods[0].clone().label(key, "db");
+        let guard = budget("db", 0, 1)
+            .set("spec selector matchLabels", json!({key: "db"}))
+            .set("status expectedPods", 1);
+        let owner = json!([{"kind": "Elasticsearch", "name": "db"}]);
+        cluster![
+            nodes("a b"),
+            pods,
+            guard.set("metadata ownerReferences", owner)
+        ]
+    };
+    assert_eq!(warnings(&guarded("longhorn.io/node", "a")), "");
+    assert_eq!(warnings(&guarded("cnpg.io/cluster", "a b")), "");
+    for (key, advice) in [
+        ("cnpg.io/cluster", "add an instance"),
+        ("other", "Elasticsearch manages"),
+    ] {
+        let found = findings(&guarded(key, "a"));
+        assert_eq!(found[0].rule, Rule::BlocksDrain);
+        assert!(found[0].advice.starts_with(advice), "{}", found[0].advice);
+    }
+}
+
+#[test]
+fn pods_on_fargate_get_no_warning() {
+    let fargate = |name| {
+        node(name)
+            .label("eks.amazonaws.com/compute-type", "fargate")
+            .taint("NoSchedule")
+    };
+    assert_eq!(
+        warnings(&cluster![fargate("a"), fargate("b"), web("a b")]),
+        ""
+    );
+}
+
+#[test]
+fn a_workload_with_no_pods_is_named_as_unchecked() {
+    let store = contents(&cluster![
+        nodes("a b"),
+        object("Deployment", "huge"),
+        deployed("web", "a b", |pod| pod)
+    ])
+    .store;
+    let unchecked = check(&store, &Scheduler::default(), NOW).unwrap().unchecked;
+    assert_eq!(
+        unchecked.last().unwrap(),
+        "a workload with no pods is not judged: Deployment shop/huge"
+    );
 }

@@ -74,7 +74,7 @@ impl<'a> Workload<'a> {
     /// Whether the scheduler chose its pods' nodes, and they are meant to go on running.
     pub fn is_service(&self) -> bool {
         let pod = self.pods[0];
-        !pod.is_owned_by("DaemonSet") && !pod.is_owned_by("Job")
+        !pod.is_owned_by("DaemonSet") && !pod.runs_once()
     }
 
     /// The same, and an owner replaces them.

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use crate::{
     analysis::layout::zone_of,
-    cluster::{Node, NodeRef, Snapshot},
+    cluster::{NodeRef, Snapshot},
 };
 
 /// The nodes of each zone that has a ready worker. A control plane that spans three zones does not
 /// make a cluster with workers in one of them multi-zone.
 pub(super) fn zones(snapshot: &Snapshot) -> BTreeMap<&str, Vec<NodeRef<'_>>> {
     let mut zones = BTreeMap::<_, Vec<_>>::new();
-    for node in snapshot.nodes() {
+    for node in snapshot.nodes().filter(|node| !node.is_virtual()) {
         if let Some(zone) = zone_of(node) {
             zones.entry(zone).or_default().push(node);
         }
@@ -19,17 +19,7 @@ pub(super) fn zones(snapshot: &Snapshot) -> BTreeMap<&str, Vec<NodeRef<'_>>> {
     zones.retain(|_, nodes| {
         nodes
             .iter()
-            .any(|node| node.ready && !is_control_plane(node))
+            .any(|node| node.ready && !node.is_kept_for_control_plane())
     });
     zones
-}
-
-fn is_control_plane(node: &Node) -> bool {
-    const KEYS: [&str; 3] = [
-        "node-role.kubernetes.io/control-plane",
-        "node-role.kubernetes.io/master",
-        "node-role.kubernetes.io/etcd",
-    ];
-    let mut taints = node.taints.iter();
-    taints.any(|taint| taint.is_hard() && KEYS.contains(&&*taint.key))
 }

@@ -38,7 +38,7 @@ pub(super) fn for_lack_of_flags(pod: &Pod, options: &DrainOptions) -> Vec<Blocke
         );
     }
     let is_to_move = matches!(role, Role::Moves | Role::Marked);
-    if is_to_move && pod.template.empty_dir && !options.delete_emptydir_data {
+    if is_to_move && pod.template.details.empty_dir && !options.delete_emptydir_data {
         block(
             "local_storage",
             "it has an emptyDir volume, whose data would be lost",

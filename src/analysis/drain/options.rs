@@ -27,7 +27,7 @@ impl DrainOptions {
     pub fn move_settings(&self) -> MoveSettings {
         MoveSettings {
             surge: Surge::Preferred,
-            steer: false,
+            steer: true,
             must_leave: true,
             timeout: self.move_timeout,
             ..MoveSettings::default()

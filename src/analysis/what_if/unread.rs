@@ -1,8 +1,11 @@
 //! What an answer leaves out because a kind was forbidden, or is not in the snapshot.
 
+use std::collections::BTreeSet;
+
 use crate::{
-    cluster::{Kind, Store},
+    cluster::{Kind, Object, Store},
     cycle::Needs,
+    text::first_few,
 };
 
 /// One warning for each way in which the answer suffers. Silence would read as "all is well".
@@ -25,7 +28,41 @@ pub(crate) fn unread_warnings(store: &Store) -> Vec<String> {
     for (cost, resources) in resources_by_cost {
         warnings.push(format!("{cause} {}, so {cost}", resources.join(", ")));
     }
+    warnings.extend(podless_warning(store));
     warnings
+}
+
+/// Only pods are judged, so a manifest that has not been applied yet would look sound.
+fn podless_warning(store: &Store) -> Option<String> {
+    let mut podless = BTreeSet::new();
+    for kind in [Kind::Deployment, Kind::StatefulSet] {
+        for ((namespace, name), object) in store.objects(kind) {
+            let replicas = match object {
+                Object::Deployment(deployment) => deployment.replicas,
+                Object::Controller(set) => set.replicas,
+                _ => 0,
+            };
+            if replicas > 0 {
+                podless.insert((&**namespace, kind.name(), &**name));
+            }
+        }
+    }
+    for pod in store.pods() {
+        podless.remove(&pod.workload());
+        if let Some(owner) = pod.owner_of_kind("StatefulSet") {
+            podless.remove(&(pod.namespace(), owner.kind(), owner.name()));
+        }
+    }
+    let names = podless
+        .iter()
+        .map(|(namespace, kind, name)| format!("{kind} {namespace}/{name}"));
+    let names = Vec::from_iter(names);
+    (!names.is_empty()).then(|| {
+        format!(
+            "a workload with no pods is not judged: {}",
+            first_few(&names)
+        )
+    })
 }
 
 /// For the kinds that only a policy reads, and that [`unread_warnings`] therefore leaves out.

@@ -24,7 +24,7 @@ use crate::{
     cluster::Snapshot,
     daemon::cost_of_missing,
     placement::Scheduler,
-    text::{count, duration, inert},
+    text::{count, duration, first_few, inert},
 };
 
 /// How long the end of a drain waits for its Events to be written.
@@ -156,7 +156,7 @@ fn show(plan: &DrainPlan, format: Format) -> Result<()> {
         blocked.is_empty(),
         "the drain was not started, because {} cannot go: {}",
         count(blocked.len(), "pod"),
-        output::first_few(&blocked)
+        first_few(&blocked)
     );
     Ok(())
 }

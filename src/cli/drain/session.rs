@@ -11,12 +11,11 @@ use super::{host::DrainHost, table::describe};
 use crate::{
     analysis::{Drain, DrainOptions, DrainPlan, Role},
     api::{Cache, Eviction, Guard, cordon},
-    cli::output::first_few,
     client::Client,
     cluster::Pod,
     cycle::{EvictionResult, KeepReason, Kept},
     moves::{Claim, Driver, Queue, SharedQueue, Until},
-    text::count,
+    text::{count, first_few},
 };
 
 /// The pause between two looks at the nodes. After the cordon, it lets the scheduler see that.

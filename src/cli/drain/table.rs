@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use crate::{
     analysis::{DrainMove, DrainPlan, DrainedPod, Verdict},
-    cli::output::{first_few, heading, table},
-    text::{count, inert},
+    cli::output::{heading, table},
+    text::{count, first_few, inert},
 };
 
 pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {

@@ -8,8 +8,8 @@ use std::{
 
 use crate::{
     analysis::{Explanation, How, Placement, Shares, Turn, TurnPick, Verdict},
-    cli::output::{FAINT, HEADING, first_few, heading, paint},
-    text::{count, inert},
+    cli::output::{FAINT, HEADING, heading, paint},
+    text::{count, first_few, inert},
 };
 
 pub(super) fn write(out: &mut dyn Write, explanation: &Explanation) -> io::Result<()> {
@@ -57,6 +57,12 @@ fn write_subject(out: &mut dyn Write, explanation: &Explanation) -> io::Result<(
         (None, node) => {
             let node = node.as_deref().unwrap_or_default();
             heading(out, format_args!("Node {node}"))?;
+            if let Some(outage) = &explanation.outage {
+                writeln!(
+                    out,
+                    "  Not ready: {outage}, so no strategy works on it and no pod moves to it"
+                )?;
+            }
             if let Some(Shares { cpu, memory, pods }) = explanation.requests {
                 let shares = format!("cpu {cpu}%, memory {memory}%, pods {pods}%");
                 writeln!(out, "  Requested: {shares}")?;

@@ -2,8 +2,7 @@
 
 use crate::{
     analysis::{Ending, Eviction, Plan},
-    cli::output::first_few,
-    text::count,
+    text::{count, first_few},
 };
 
 pub(super) const DRY_RUN_TITLE: &str = "Profiles with dryRun would also evict";

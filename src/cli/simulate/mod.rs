@@ -86,7 +86,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     );
     let mut needs = placement_needs();
     let mut policy = None;
-    let source = flags.policy.given();
+    let source = flags.policy.given()?;
     if let Some(source) = &source {
         let loaded = policy_tools::load(source, registry, &Gate::default())?;
         needs.add(loaded.compiled.needs(true));

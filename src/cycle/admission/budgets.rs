@@ -1,9 +1,11 @@
 //! The checks on how much of a workload may be down at once.
 
+use foldhash::{HashMap, HashSet};
+
 use super::{Candidate, EvictionCounts};
 use crate::{
-    cluster::{DisruptionBudget, Phase, Pod, Snapshot, annotation},
-    cycle::{Allowance, KeepReason, Method},
+    cluster::{DisruptionBudget, Phase, Pod, Snapshot},
+    cycle::{Allowance, KeepReason, Method, workloads::Workload},
 };
 
 type Verdict = Result<(), KeepReason>;
@@ -21,11 +23,41 @@ impl Availability {
             return None;
         }
         let workload = candidate.workload();
+        if let Some(group) = candidate.pod.restart_group()
+            && let Some(workload) = workload
+        {
+            return Self::of_groups(candidate, workload, group);
+        }
         let ready = workload.map_or(1, |workload| workload.ready);
         let evicted = candidate.counts.in_workload_of(candidate.pod).ready;
         Some(Self {
             wanted: workload.map_or(1, |workload| workload.wanted),
             ready: ready.saturating_sub(evicted),
+        })
+    }
+
+    /// A LeaderWorkerSet's replicas are groups, each of which is down if any of its pods is.
+    fn of_groups(
+        candidate: &Candidate<'_, '_>,
+        workload: &Workload<'_>,
+        own: &str,
+    ) -> Option<Self> {
+        let evicted: HashSet<_> = candidate
+            .counts
+            .unavailable_pods()
+            .map(|pod| pod.id)
+            .collect();
+        let mut groups = HashMap::<_, (u64, u64)>::default();
+        for pod in &workload.pods {
+            let (pods, ready) = groups.entry(pod.restart_group()).or_default();
+            *pods += 1;
+            *ready += u64::from(pod.ready && !evicted.contains(&pod.id));
+        }
+        let size = groups.values().map(|(pods, _)| *pods).max()?;
+        let is_up = |(_, ready): &(u64, u64)| *ready == size;
+        is_up(groups.get(&Some(own))?).then(|| Self {
+            wanted: workload.wanted.div_ceil(size).max(groups.len() as u64),
+            ready: groups.values().filter(|group| is_up(group)).count() as u64,
         })
     }
 
@@ -41,10 +73,62 @@ impl Availability {
     }
 }
 
-/// Whether evicting the pod leaves its workload with no Ready pod. A Job's pod does not count.
+/// The workload, if the pod is the last of it that serves.
+fn left_with_none(candidate: &Candidate<'_, '_>) -> Option<Availability> {
+    let pod = candidate.pod;
+    let pods = Availability::of(candidate)?;
+    (pods.ready <= 1 && !pod.runs_once() && !pod.can_migrate()).then_some(pods)
+}
+
+/// Whether evicting the pod leaves its workload with no Ready pod.
 pub(in crate::cycle) fn causes_downtime(candidate: &Candidate<'_, '_>) -> bool {
-    let is_last = Availability::of(candidate).is_some_and(|pods| pods.ready <= 1);
-    is_last && !candidate.pod.is_owned_by("Job")
+    left_with_none(candidate).is_some()
+}
+
+/// Only a necessary move or a restart takes a sole replica down.
+pub(super) fn spares_sole_replica(candidate: &Candidate<'_, '_>) -> Verdict {
+    if candidate.is_predicted_move()
+        && !candidate.profile().allow_downtime
+        && left_with_none(candidate).is_some_and(|pods| pods.wanted <= 1)
+        && candidate.is_optional_move()
+    {
+        return Err(KeepReason::SoleReplica);
+    }
+    Ok(())
+}
+
+/// A larger workload keeps one, whatever its disruption budget says: that may count the pods of
+/// other workloads too.
+pub(super) fn spares_last_ready_pod(candidate: &Candidate<'_, '_>) -> Verdict {
+    if !candidate.context.predicts || left_with_none(candidate).is_none_or(|pods| pods.wanted <= 1)
+    {
+        return Ok(());
+    }
+    // Only this says in so many words that all may be down at once.
+    let allows_all = candidate.policy().max_unavailable == Some(Allowance::Percent(100));
+    let may_go = if candidate.profile().allow_downtime {
+        allows_all || candidate.counts.in_workload_of(candidate.pod).ready == 0
+    } else {
+        allows_all && !candidate.is_optional_move()
+    };
+    if may_go {
+        Ok(())
+    } else {
+        Err(KeepReason::LastReady)
+    }
+}
+
+/// A surge keeps the old pod while the workload has fewer Ready pods than it wants.
+pub(super) fn surge_can_end(candidate: &Candidate<'_, '_>) -> Verdict {
+    if candidate.method == Method::Surge
+        && candidate.pod.ready
+        && !candidate.must_leave()
+        && let Some(workload) = candidate.workload()
+        && workload.ready < workload.specified
+    {
+        return Err(KeepReason::ShortOfReady);
+    }
+    Ok(())
 }
 
 /// 25% of three replicas rounds down to none, for example.
@@ -70,7 +154,10 @@ pub(super) fn within_workload_budget(candidate: &Candidate<'_, '_>) -> Verdict {
 
 /// With no budget and no `maxUnavailable`, at most half of a workload is down at a time.
 pub(super) fn within_half_of_workload(candidate: &Candidate<'_, '_>) -> Verdict {
-    if !candidate.is_predicted_move() || candidate.policy().max_unavailable.is_some() {
+    let restarts_service = candidate.context.predicts && !candidate.pod.runs_once();
+    if !(candidate.is_predicted_move() || restarts_service)
+        || candidate.policy().max_unavailable.is_some()
+    {
         return Ok(());
     }
     let mut budgets = candidate.context.snapshot.budgets_of(candidate.pod.get());
@@ -116,8 +203,7 @@ fn charged_budget<'a>(candidate: &Candidate<'_, 'a>) -> Option<&'a DisruptionBud
 /// the eviction request. Webhooks run before the budget is read, so the request must be sent.
 /// That does not hold for a surge, whose extra pod would get the request past the budget.
 fn is_left_to_the_server(candidate: &Candidate<'_, '_>) -> bool {
-    let is_asked = candidate.policy().always_request_eviction
-        || candidate.pod.has_annotation(annotation::REQUEST_EVICT_ONLY);
+    let is_asked = candidate.policy().always_request_eviction || candidate.pod.can_migrate();
     is_asked && candidate.method == Method::Evict
 }
 
@@ -127,6 +213,9 @@ pub(super) fn disruption_budget_ever_allows(candidate: &Candidate<'_, '_>) -> Ve
     }
     if consulted_budgets(candidate.context.snapshot, candidate.pod.get()).len() > 1 {
         return Err(KeepReason::SeveralBudgets);
+    }
+    if charged_budget(candidate).is_some_and(|budget| budget.fails_to_sync) {
+        return Err(KeepReason::BudgetFailsToSync);
     }
     let never_allows = |budget: &DisruptionBudget| match candidate.method {
         Method::Evict => budget.never_allows(),

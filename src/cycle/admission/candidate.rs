@@ -9,7 +9,7 @@ use crate::{
         history::History,
         workloads::Workload,
     },
-    placement::ClusterState,
+    placement::{ClusterState, breaks_own_rule},
 };
 
 #[derive(Clone, Copy)]
@@ -48,6 +48,22 @@ impl<'c, 'a> Candidate<'c, 'a> {
     /// Whether the prediction decides on this pod: it is on, and a live pod is to be moved.
     pub fn is_predicted_move(&self) -> bool {
         self.action == Action::PredictedMove && self.pod.is_live()
+    }
+
+    /// Whether the prediction is on, and the scheduler is to place a new pod for this one.
+    pub fn awaits_replacement(&self) -> bool {
+        self.context.predicts && self.pod.is_live() && self.pod.gets_scheduled_replacement()
+    }
+
+    /// Whether the pod is on a node that is being drained.
+    pub fn must_leave(&self) -> bool {
+        self.moves.is_some_and(|moves| moves.must_leave)
+    }
+
+    /// Whether it is a predicted move of a pod that could as well stay. Ask this last: it can
+    /// take counting other pods.
+    pub fn is_optional_move(&self) -> bool {
+        self.is_predicted_move() && !self.must_leave() && !breaks_own_rule(self.state, self.pod)
     }
 
     /// The protection that keeps the pod, without the namespace selector and `nodeFit`.

@@ -4,10 +4,10 @@
 //! If it reads an annotation, list that in [`annotation::ON_PODS`]. A reason that a policy may
 //! switch off by name is a protection, and goes in `protections.rs`.
 
-use super::{Candidate, EvictionCounts, budgets, check_surge, quota};
+use super::{Candidate, EvictionCounts, budgets, check_surge, quota, replacement};
 use crate::{
     cluster::annotation,
-    cycle::{KeepReason, Protection, Surge},
+    cycle::{KeepReason, Protection, Surge, planned::Method},
     placement::{DeviceDoubt, Moment, PodFilter},
 };
 
@@ -18,6 +18,9 @@ pub(in crate::cycle) enum Holds {
     ForGood,
     /// Until a later cycle. A queued move that meets it is cancelled.
     ForNow,
+    /// Until the workload has come to rest, which no move of this cycle brings about. The pod is
+    /// not queued, but a move that is queued already waits, and so does a drain.
+    UntilSteady,
     /// Until other pods of the workload are Ready again. With `moves`, the pod waits for that.
     UntilItsTurn,
 }
@@ -70,9 +73,16 @@ const fn check(holds: Holds, verdict: fn(&Candidate<'_, '_>) -> Verdict) -> Chec
 const CHECKS: &[Check] = &[
     check(Holds::ForGood, node_in_scope),
     check(Holds::ForGood, check_protections),
+    check(Holds::ForGood, spares_single_writer),
     check(Holds::ForGood, job_survives),
+    check(Holds::ForGood, replacement::claims_stay),
+    check(Holds::ForGood, replacement::volumes_come_free),
+    check(Holds::ForNow, replacement::controller_can_create),
     check(Holds::ForNow, not_being_moved),
     check(Holds::ForGood, can_move_as_required),
+    check(Holds::UntilSteady, no_rollout_under_way),
+    check(Holds::ForGood, budgets::spares_sole_replica),
+    check(Holds::ForNow, cluster_is_sound),
     check(Holds::ForNow, window_is_open),
     check(Holds::ForNow, not_migrating),
     check(Holds::ForNow, within_limits),
@@ -84,6 +94,10 @@ const CHECKS: &[Check] = &[
     check(Holds::ForGood, budgets::disruption_budget_ever_allows),
     check(Holds::UntilItsTurn, budgets::within_disruption_budget),
     check(Holds::UntilItsTurn, budgets::within_half_of_workload),
+    check(Holds::UntilSteady, budgets::spares_last_ready_pod),
+    check(Holds::UntilSteady, budgets::surge_can_end),
+    check(Holds::UntilSteady, replacement::earlier_pods_are_ready),
+    check(Holds::UntilSteady, replacement::webhooks_stay_up),
     check(Holds::ForGood, quota::admits_replacement),
     check(Holds::UntilItsTurn, quota::has_room_now),
     check(Holds::ForNow, not_backed_off),
@@ -103,8 +117,10 @@ pub(in crate::cycle) fn admit(
     for check in CHECKS {
         let verdict = match (question, check.holds) {
             (Question::MayQueue, Holds::UntilItsTurn) => continue,
-            (Question::MayJoinBatch, Holds::UntilItsTurn)
-            | (Question::MayEverGo, Holds::ForNow | Holds::UntilItsTurn) => {
+            (Question::MayQueue, Holds::UntilSteady) if candidate.must_leave() => continue,
+            (Question::MayQueue, Holds::UntilSteady)
+            | (Question::MayJoinBatch, Holds::UntilSteady | Holds::UntilItsTurn)
+            | (Question::MayEverGo, Holds::ForNow | Holds::UntilSteady | Holds::UntilItsTurn) => {
                 (check.verdict)(&as_the_first)
             }
             _ => (check.verdict)(candidate),
@@ -154,9 +170,8 @@ pub(in crate::cycle) fn check_protections(candidate: &Candidate<'_, '_>) -> Verd
 fn job_survives(candidate: &Candidate<'_, '_>) -> Verdict {
     let pod = candidate.pod;
     // A drain gets this far only with --force, which asks for running Jobs to go.
-    let is_forced = candidate.moves.is_some_and(|moves| moves.must_leave);
     if candidate.is_predicted_move()
-        && !is_forced
+        && !candidate.must_leave()
         && let Some(job) = candidate.context.snapshot.job_of(&pod)
         && !pod.asks_for_eviction()
         && !job.survives_eviction(&pod, candidate.counts.in_workload_of(pod).live)
@@ -181,8 +196,39 @@ fn can_move_as_required(candidate: &Candidate<'_, '_>) -> Verdict {
     if !candidate.context.predicts {
         return Err(KeepReason::MovesNeedPrediction);
     }
-    if moves.surge == Surge::Required {
+    if moves.surge == Surge::Required
+        && let Err(obstacle) = check_surge(candidate.pod, candidate.context.snapshot)
+        && !obstacle.will_pass()
+    {
+        return Err(KeepReason::CannotSurge(obstacle));
+    }
+    Ok(())
+}
+
+fn no_rollout_under_way(candidate: &Candidate<'_, '_>) -> Verdict {
+    if candidate.method == Method::Surge {
         check_surge(candidate.pod, candidate.context.snapshot).map_err(KeepReason::CannotSurge)?;
+    }
+    Ok(())
+}
+
+/// A pod with one disk is down while the disk moves, and is often a database.
+fn spares_single_writer(candidate: &Candidate<'_, '_>) -> Verdict {
+    let pod = candidate.pod;
+    let mut claims = candidate.context.snapshot.claims_of(pod.get());
+    if candidate.profile().protections.single_writer_claims
+        && claims.any(|claim| claim.is_none_or(|claim| claim.single_node))
+        && !pod.asks_for_eviction()
+        && candidate.is_optional_move()
+    {
+        return Err(KeepReason::Protected(Protection::SingleWriterClaim));
+    }
+    Ok(())
+}
+
+fn cluster_is_sound(candidate: &Candidate<'_, '_>) -> Verdict {
+    if candidate.context.is_in_trouble && candidate.is_optional_move() {
+        return Err(KeepReason::ClusterInTrouble);
     }
     Ok(())
 }

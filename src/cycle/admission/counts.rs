@@ -83,6 +83,12 @@ impl<'a> EvictionCounts<'a> {
         losses.map(|charge| charge.pod)
     }
 
+    /// Those that are down before their replacements are Ready.
+    pub fn unavailable_pods(&self) -> impl Iterator<Item = PodRef<'a>> {
+        let down = self.charges.iter().filter(|charge| charge.unavailable);
+        down.map(|charge| charge.pod)
+    }
+
     pub fn charge(&mut self, charge: Charge<'a>) {
         self.charges.push(charge);
         self.update(charge, 1);

@@ -6,6 +6,7 @@ mod checks;
 mod counts;
 mod protections;
 mod quota;
+mod replacement;
 mod surge;
 
 pub(super) use budgets::{budget_charged_for, causes_downtime};

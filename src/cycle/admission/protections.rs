@@ -40,6 +40,8 @@ pub(crate) struct Protections {
     pub claims: bool,
     /// Narrows `claims`, unless empty.
     pub storage_classes: Vec<String>,
+    /// Only against optional moves.
+    pub single_writer_claims: bool,
     pub without_budget: bool,
     pub resource_claims: bool,
     pub annotated: bool,
@@ -59,6 +61,8 @@ pub(in crate::cycle) struct Facts<'f, 'a> {
     pub snapshot: &'a Snapshot,
     pub workloads: &'f Workloads<'a>,
     pub now: Millis,
+    /// `--prediction` is on.
+    pub predicts: bool,
 }
 
 impl Protections {
@@ -103,7 +107,7 @@ impl Protections {
         }
         self.by_owner(pod)
             .or_else(|| self.by_priority(pod, facts.snapshot))
-            .or_else(|| self.by_storage(pod, facts.snapshot))
+            .or_else(|| self.by_storage(pod, facts))
             .or_else(|| self.by_settings(pod, facts))
             .or_else(|| self.by_opt_out(pod, action, facts))
             .or_else(|| self.by_job(pod, action))
@@ -161,12 +165,19 @@ impl Protections {
         }
     }
 
-    fn by_storage(&self, pod: &Pod, snapshot: &Snapshot) -> Option<Protection> {
-        if self.local_storage && pod.template.local_storage {
+    fn by_storage(&self, pod: &Pod, facts: Facts<'_, '_>) -> Option<Protection> {
+        let details = &pod.template.details;
+        // Upstream knows neither the autoscaler's marks nor its exception for memory.
+        let has_local_storage = if facts.predicts {
+            details.local_data
+        } else {
+            details.local_storage
+        };
+        if self.local_storage && has_local_storage {
             Some(Protection::LocalStorage)
-        } else if self.claims && self.has_protected_claim(pod, snapshot) {
+        } else if self.claims && self.has_protected_claim(pod, facts.snapshot) {
             Some(Protection::Claim)
-        } else if self.resource_claims && !pod.template.details.claim_sources.is_empty() {
+        } else if self.resource_claims && !details.claim_sources.is_empty() {
             Some(Protection::ResourceClaim)
         } else {
             None
@@ -223,9 +234,9 @@ impl Protections {
         }
     }
 
-    /// An eviction counts as one of the Job's failures, and the pod's work is lost.
+    /// The pod's work is lost, and a Job counts the eviction as one of its failures.
     fn by_job(&self, pod: &Pod, action: Action) -> Option<Protection> {
-        let is_running_job = pod.is_live() && pod.is_owned_by("Job");
+        let is_running_job = pod.is_live() && pod.runs_once();
         (self.jobs && action == Action::PredictedMove && is_running_job).then_some(Protection::Job)
     }
 
@@ -241,7 +252,7 @@ fn is_younger_than(pod: &Pod, age: Duration, now: Millis) -> bool {
         .is_none_or(|started| now - started < millis(age))
 }
 
-/// What Cluster Autoscaler and Karpenter make of their pod annotations.
+/// What Cluster Autoscaler, CAST AI and Karpenter make of their marks on a pod.
 fn autoscalers_must_not_move(pod: &Pod, now: Millis) -> bool {
     if !pod.is_live() {
         return false;
@@ -250,6 +261,13 @@ fn autoscalers_must_not_move(pod: &Pod, now: Millis) -> bool {
         pod.annotations.get(annotation::SAFE_TO_EVICT),
         Some("false" | "on-completion")
     ) {
+        return true;
+    }
+    let marks = [&pod.labels, &pod.annotations];
+    if marks
+        .iter()
+        .any(|marks| marks.get(annotation::REMOVAL_DISABLED) == Some("true"))
+    {
         return true;
     }
     match pod.annotations.get(annotation::DO_NOT_DISRUPT) {

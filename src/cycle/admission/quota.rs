@@ -1,9 +1,9 @@
-//! Whether the namespace's ResourceQuotas have room for a surge's extra pod.
+//! Whether the namespace's ResourceQuotas have room for a replacement, or for a surge's extra pod.
 
 use super::Candidate;
 use crate::{
     cluster::{Measure, PodRef, Quota, QuotaLimit, Snapshot},
-    cycle::{KeepReason, Method, Surge},
+    cycle::{KeepReason, Method},
     placement::Presence,
 };
 
@@ -14,15 +14,11 @@ pub(super) fn ever_has_room(pod: PodRef<'_>, snapshot: &Snapshot) -> bool {
     })
 }
 
-/// A pod that cannot be surged is evicted instead. If its namespace is over a quota, as after the
-/// quota was lowered, no replacement could be created.
+/// If the namespace is over a quota, as after the quota was lowered, no replacement could be created.
 pub(super) fn admits_replacement(candidate: &Candidate<'_, '_>) -> Result<(), KeepReason> {
     let snapshot = candidate.context.snapshot;
     let pod = candidate.pod;
-    if candidate
-        .moves
-        .is_none_or(|moves| moves.surge == Surge::Never)
-    {
+    if !candidate.awaits_replacement() {
         return Ok(());
     }
     let fits = each_limit(pod, snapshot, |quota, limit, needed| {
@@ -43,8 +39,10 @@ pub(super) fn admits_replacement(candidate: &Candidate<'_, '_>) -> Result<(), Ke
 /// still counts the old pod, and the next pod would be evicted for want of room.
 fn settled_room(pod: PodRef<'_>, quota: &Quota, limit: &QuotaLimit, snapshot: &Snapshot) -> i64 {
     let pods = snapshot.pods_in(pod.namespace());
-    let staying =
-        pods.filter(|other| other.is_live() && !other.is_released() && !other.is_terminating());
+    let counts_finished = limit.measure == Measure::PodObjects;
+    let staying = pods.filter(|other| {
+        (other.is_live() || counts_finished) && !other.is_released() && !other.is_terminating()
+    });
     limit.hard - total(staying, quota, &limit.measure, snapshot)
 }
 

@@ -16,29 +16,25 @@ pub(in crate::cycle) fn check_surge(
     if !pod.has_builtin_controller("ReplicaSet") || pod.labels.get(TEMPLATE_HASH).is_none() {
         return Err(NoSurge::NotADeployment);
     }
-    let replica_set = snapshot.controller_of(pod).ok_or(NoSurge::Unseen)?;
+    // One watch can be behind another, but a file never gains an object.
+    let unseen = if snapshot.is_live() {
+        NoSurge::NotYetSeen
+    } else {
+        NoSurge::Unseen
+    };
+    let replica_set = snapshot.controller_of(pod).ok_or(unseen)?;
     let owner = replica_set
         .deployment
         .as_ref()
         .ok_or(NoSurge::NotADeployment)?;
     let deployment = snapshot
         .deployment(pod.namespace(), owner.name())
-        .ok_or(NoSurge::Unseen)?;
+        .ok_or(unseen)?;
     if !replica_set.selector.mentions(TEMPLATE_HASH) {
         return Err(NoSurge::NotADeployment);
     }
     if !deployment.may_surge {
         return Err(NoSurge::Recreate);
-    }
-    let is_steady = !deployment.rolling
-        && !deployment.lagging
-        && !deployment.terminating
-        && !replica_set.terminating;
-    if !is_steady || replica_set.replicas != deployment.replicas {
-        return Err(NoSurge::Rollout);
-    }
-    if replica_set.cannot_create {
-        return Err(NoSurge::CannotCreate);
     }
     if !quota::ever_has_room(candidate, snapshot) {
         return Err(NoSurge::Quota);
@@ -49,11 +45,19 @@ pub(in crate::cycle) fn check_surge(
     {
         return Err(NoSurge::SingleWriterVolume);
     }
-    if snapshot.selects_by_label(pod, TEMPLATE_HASH) {
+    if snapshot.selects_by_hash(pod) {
         return Err(NoSurge::SelectedByHash);
     }
     if snapshot.has_bare_controller_for(pod) {
         return Err(NoSurge::WouldBeAdopted);
+    }
+    // Last, so that no pod waits for a surge that it could never have.
+    let is_steady = !deployment.rolling
+        && !deployment.lagging
+        && !deployment.terminating
+        && !replica_set.terminating;
+    if !is_steady || replica_set.replicas != deployment.replicas {
+        return Err(NoSurge::Rollout);
     }
     Ok(())
 }

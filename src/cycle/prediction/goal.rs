@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use crate::{
     cluster::{NodeRef, PodRef},
-    placement::{ClusterState, Moment, PodFilter},
+    placement::{ClusterState, Moment, PodFilter, Standing},
 };
 
 /// Rates nodes for one pod.
@@ -56,6 +56,8 @@ pub struct Mover<'m, 'a> {
     pod: PodRef<'a>,
     from: NodeRef<'a>,
     fit: OnceCell<Box<PodFilter<'m, 'a>>>,
+    /// Set once a goal has asked for it.
+    redundancy: OnceCell<Standing>,
 }
 
 impl<'m, 'a> Mover<'m, 'a> {
@@ -65,6 +67,7 @@ impl<'m, 'a> Mover<'m, 'a> {
             pod,
             from,
             fit: OnceCell::new(),
+            redundancy: OnceCell::new(),
         }
     }
 
@@ -110,6 +113,21 @@ impl<'m, 'a> Mover<'m, 'a> {
         staying
             .chain(arriving.iter().copied())
             .any(|pod| pod.occupies_its_node())
+    }
+
+    /// Whether the workload would still survive the failures that it survives now.
+    pub(crate) fn keeps_redundancy_on(&self, node: NodeRef<'a>) -> bool {
+        let redundancy = self
+            .redundancy
+            .get_or_init(|| Standing::redundancy(self.state, self.pod));
+        redundancy.holds_on(node)
+    }
+
+    /// Whether a goal cares about that, and the node fails it.
+    pub(super) fn loses_redundancy_on(&self, node: NodeRef<'a>) -> bool {
+        self.redundancy
+            .get()
+            .is_some_and(|redundancy| !redundancy.holds_on(node))
     }
 
     pub(crate) fn fit(&self) -> &PodFilter<'m, 'a> {

@@ -10,7 +10,7 @@ mod weigh;
 
 pub use goal::{Goal, Judge, Mover, Place};
 pub(super) use goals::Goals;
-pub(super) use predict::predict_move;
+pub(super) use predict::{predict_move, predict_restart};
 pub(super) use simulation::{Forecast, Simulation, SimulationCheckpoint};
 pub(crate) use steering::MOST_STEERING_TAINTS;
 pub(super) use weigh::{MoveRequest, Scales};

@@ -1,7 +1,7 @@
 //! The prediction for one move.
 
 use super::{Forecast, Simulation, steering::steer, weigh::Scales};
-use crate::cycle::KeepReason;
+use crate::{cluster::PodRef, cycle::KeepReason, placement::Suitability};
 
 /// The forecast if the move is likely to help; else the likeliest way in which it would not.
 pub(in crate::cycle) fn predict_move<'a>(
@@ -35,4 +35,22 @@ pub(in crate::cycle) fn predict_move<'a>(
         return Err(KeepReason::GoalFailed);
     }
     forecast
+}
+
+/// A restart has no goal. It is held back only if it could turn a Ready pod into one that never starts.
+pub(in crate::cycle) fn predict_restart<'a>(
+    simulation: &Simulation<'a>,
+    pod: PodRef<'a>,
+) -> Result<Forecast<'a>, KeepReason> {
+    let forecast = simulation.forecast(pod);
+    if pod.ready && pod.gets_scheduled_replacement() {
+        let suitability = Suitability::new(&simulation.state().index, pod);
+        if let Some(misfit) = forecast
+            .destinations()
+            .find_map(|node| suitability.misfit(node))
+        {
+            return Err(KeepReason::Unsuitable(misfit));
+        }
+    }
+    Ok(forecast)
 }

@@ -309,7 +309,7 @@ impl<'a> Simulation<'a> {
             return false;
         }
         if pod.node_name.is_none() {
-            return pod.awaits_a_node();
+            return pod.awaits_a_node() && !self.state().index.snapshot.waits_for_claim(&pod);
         }
         // A StatefulSet makes the replacement only once the pod has gone.
         let is_due_back = pod.is_terminating() && pod.is_owned_by("StatefulSet");

@@ -12,7 +12,10 @@ use super::{
 use crate::{
     cluster::{NodeRef, PodRef, marks::Destinations},
     cycle::{EnabledStrategy, KeepReason, Method, context::Context},
-    placement::{ClusterState, Extent, Glimpses, Moment, PlacementOdds, PodFilter, Presence},
+    placement::{
+        ClusterState, Extent, Glimpses, Misfit, Moment, PlacementOdds, PodFilter, Presence,
+        Standing, Suitability, breaks_own_rule,
+    },
 };
 
 /// Below this many nodes, the whole odds cost little more than a glimpse.
@@ -31,6 +34,10 @@ pub(in crate::cycle) struct MoveRequest<'a> {
     pub may_steer: bool,
     /// No other destination will do.
     pub pinned_to: Option<NodeRef<'a>>,
+    /// Its node is being drained.
+    pub must_leave: bool,
+    /// A processor that the workload has never run on will do.
+    pub may_try_processor: bool,
 }
 
 /// One move, and what judges it.
@@ -96,6 +103,8 @@ struct Rater<'m, 'a> {
     mover: &'m Mover<'m, 'a>,
     own: Option<Judge<'m, 'a>>,
     others: OnceCell<Vec<Opinion<'m, 'a>>>,
+    suitability: Suitability<'a>,
+    rules: OnceCell<Vec<Standing>>,
 }
 
 impl<'m, 'a> Rater<'m, 'a> {
@@ -105,7 +114,36 @@ impl<'m, 'a> Rater<'m, 'a> {
             mover,
             own: scales.goals.judge(scales.request.strategy, mover),
             others: OnceCell::new(),
+            suitability: Suitability::new(&mover.state.index, scales.request.pod),
+            rules: OnceCell::new(),
         }
+    }
+
+    /// Whether the hard rules that hold now still would, once the pod has gone and its
+    /// replacement runs on this node.
+    fn keeps_hard_rules(&self, node: NodeRef<'a>) -> bool {
+        let MoveRequest {
+            pod,
+            method,
+            must_leave,
+            ..
+        } = self.scales.request;
+        // The scheduler still counts a released pod, so it may pick a zone that needs that pod.
+        if method == Method::Surge && self.mover.fit().broken_rule(node).is_some() {
+            return false;
+        }
+        let state = self.mover.state;
+        let rules = self.rules.get_or_init(|| {
+            let mut rules = Vec::new();
+            if !must_leave {
+                rules.push(Standing::hard_spreads(state, pod));
+                if !breaks_own_rule(state, pod) {
+                    rules.push(Standing::followers(state, pod));
+                }
+            }
+            rules
+        });
+        rules.iter().all(|rule| rule.holds_on(node))
     }
 
     fn rate(&self, node: NodeRef<'a>) -> Rating {
@@ -125,6 +163,9 @@ impl<'m, 'a> Rater<'m, 'a> {
             .map_or(Place::NoBetter, |judge| judge(node))
         {
             Place::Unwanted => return Rating::Fails(KeepReason::EvictedAgain),
+            Place::NoBetter if mover.loses_redundancy_on(node) => {
+                return Rating::Fails(KeepReason::LosesRedundancy);
+            }
             Place::NoBetter => return Rating::Fails(KeepReason::NoBetter),
             Place::Better => {}
         }
@@ -139,6 +180,15 @@ impl<'m, 'a> Rater<'m, 'a> {
         if is_awaited && !mover.fit().admits(node) {
             return Rating::Fails(KeepReason::RoomPromised);
         }
+        match self.suitability.misfit(node) {
+            Some(Misfit::Processor) if request.may_try_processor => {}
+            Some(misfit) => return Rating::Fails(KeepReason::Unsuitable(misfit)),
+            None => {}
+        }
+        if !self.keeps_hard_rules(node) {
+            return Rating::Fails(KeepReason::BreaksRule);
+        }
+
         let others = self
             .others
             .get_or_init(|| goals.opinions(context, mover, Some(request.strategy)));
@@ -219,14 +269,17 @@ impl<'a> Scales<'_, 'a> {
             let ratings = self.rate_all(state, &placement.odds);
             let can_help = ratings.contains(&Rating::Helps);
             // For an unknown scheduler, it is enough that a better node passes the filters.
-            if has_scores || !can_help {
-                for (rating, (node, chance)) in ratings.iter().zip(&placement.odds) {
-                    if let Rating::Fails(reason) = rating {
-                        risks.add(*node, *reason, chance * weight);
-                    }
+            for (rating, (node, chance)) in ratings.iter().zip(&placement.odds) {
+                if let Rating::Fails(reason) = rating
+                    && (has_scores || !can_help || self.would_do_harm(*reason))
+                {
+                    risks.add(*node, *reason, chance * weight);
                 }
             }
-            if risks.total() > self.accepted_risk() + 1e-9 {
+            let mut reasons = risks.by_reason.iter();
+            if risks.total() > self.accepted_risk() + 1e-9
+                || reasons.any(|(reason, _)| self.would_do_harm(*reason))
+            {
                 return Err(risks.into_failure());
             }
             if placements.is_empty() && can_help {
@@ -239,6 +292,12 @@ impl<'a> Scales<'_, 'a> {
         }
         let chance = has_scores.then(|| 1.0 - risks.total());
         Ok(Forecast::new(placements, chance))
+    }
+
+    /// No chance of this is accepted. A surge that lands badly is undone, but an evicted pod
+    /// would be down for good.
+    fn would_do_harm(&self, reason: KeepReason) -> bool {
+        self.request.method == Method::Evict && matches!(reason, KeepReason::Unsuitable(_))
     }
 
     /// Where ties are not random, one bad node among a hundred that tie may win every time.
@@ -329,9 +388,13 @@ impl<'a> Scales<'_, 'a> {
         }
         let mover = self.mover(state);
         let rater = Rater::new(self, &mover);
-        let nodes = self.context.snapshot.nodes();
-        let (bad, mut good): (Vec<_>, Vec<_>) =
-            nodes.partition(|node| matches!(rater.rate(*node), Rating::Fails(_)));
+        let likely: HashSet<_> = forecast.destinations().map(|node| node.id).collect();
+        let is_bad = |node: &NodeRef<'a>| match rater.rate(*node) {
+            // The forecast has such a node only if a drain is trying another processor.
+            Rating::Fails(KeepReason::Unsuitable(Misfit::Processor)) => !likely.contains(&node.id),
+            rating => matches!(rating, Rating::Fails(_)),
+        };
+        let (bad, mut good): (Vec<_>, Vec<_>) = self.context.snapshot.nodes().partition(is_bad);
         let names =
             |nodes: &[NodeRef<'_>]| nodes.iter().map(|node| node.name().to_owned()).collect();
         let most = Destinations::MOST_IN_A_MARK;
@@ -339,7 +402,6 @@ impl<'a> Scales<'_, 'a> {
             return Destinations::AllBut(names(&bad));
         }
         // A mark may cut the list, so the nodes that the scheduler may choose come first.
-        let likely: HashSet<_> = forecast.destinations().map(|node| node.id).collect();
         good.sort_by_key(|node| !likely.contains(&node.id));
         Destinations::Only(names(&good))
     }

@@ -1,3 +1,4 @@
+mod downtime;
 mod guards;
 mod last_look;
 mod memory;
@@ -7,7 +8,9 @@ mod pace;
 mod prediction;
 mod protections;
 mod replacements;
+mod restarting;
 mod strategies;
+mod surges;
 
 use serde_json::{Value, json};
 
@@ -24,5 +27,5 @@ fn taints() -> Value {
 
 /// With prediction, but any number of a workload's pods may go at once.
 fn unpaced(plugins: Value) -> Bench {
-    Bench::new(plugins).set("workloadBudget maxUnavailable", "100%")
+    Bench::allowing_downtime(plugins).set("workloadBudget maxUnavailable", "100%")
 }

@@ -18,18 +18,6 @@ fn mail() -> Vec<Item> {
     deployed("mail", "a0", |pod| pod)
 }
 
-/// Changes the object of one kind.
-fn with(items: Vec<Item>, kind: &str, path: &str, value: Value) -> Vec<Item> {
-    let change = |item: Item| {
-        if item.0["kind"] == kind {
-            item.set(path, value.clone())
-        } else {
-            item
-        }
-    };
-    items.into_iter().map(change).collect()
-}
-
 fn planned(plugins: Value, moves: Value, items: &[Item]) -> String {
     Bench::new(plugins).set("moves", moves).run(items).planned()
 }
@@ -42,7 +30,6 @@ fn a_pod_that_cannot_be_surged_is_evicted_or_kept() {
     let bare_set = Item(
         json!({"kind": "ReplicaSet", "metadata": {"namespace": "shop", "name": "old"}, "spec": {"selector": {"matchLabels": {"app": "mail"}}}}),
     );
-    let failing = json!([{"type": "ReplicaFailure", "status": "True"}]);
     let cases = [
         (
             cluster![pod("mail-1", "a0").owned_by("StatefulSet")],
@@ -66,14 +53,6 @@ fn a_pod_that_cannot_be_surged_is_evicted_or_kept() {
                 json!("0%"),
             ),
             "maxSurge",
-        ),
-        (
-            with(mail(), "Deployment", "status replicas", json!(2)),
-            "rolling out",
-        ),
-        (
-            with(mail(), "ReplicaSet", "status conditions", failing),
-            "quota",
         ),
         (
             cluster![
@@ -239,7 +218,9 @@ fn steering_taints_no_more_nodes_than_its_cap() {
             items.extend([node(name), ballast(name, 2000)]);
         }
         let rule = json!({"LowNodeUtilization": {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 60}}});
-        Bench::new(rule).set("moves steer", true).evicts(&items)
+        Bench::allowing_downtime(rule)
+            .set("moves steer", true)
+            .evicts(&items)
     };
     assert_eq!(with_decoys(20), "web");
     assert_eq!(with_decoys(21), "");

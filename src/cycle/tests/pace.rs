@@ -51,11 +51,11 @@ fn moves_leave_half_of_a_workload_available() {
 }
 
 #[test]
-fn half_is_only_the_default_and_only_for_predicted_moves() {
+fn half_is_only_the_default_and_only_with_prediction() {
     let benches = [
         Bench::new(taints()).set("workloadBudget maxUnavailable", "100%"),
         Bench::unpredicted(taints()),
-        Bench::new(everything()),
+        Bench::new(everything()).set("workloadBudget maxUnavailable", "100%"),
     ];
     for bench in benches {
         assert_eq!(bench.evicts(&retiring(web(3))), "web-1 web-2 web-3");
@@ -125,7 +125,8 @@ fn a_webhook_can_be_sent_the_request_past_the_budget() {
 #[test]
 fn a_node_is_not_half_emptied_for_any_check() {
     let packing = || {
-        let mut bench = Bench::new(json!({"HighNodeUtilization": {"thresholds": {"cpu": 25}}}));
+        let mut bench =
+            Bench::allowing_downtime(json!({"HighNodeUtilization": {"thresholds": {"cpu": 25}}}));
         bench.scheduler = packing_scheduler();
         bench
     };

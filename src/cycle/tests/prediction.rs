@@ -56,7 +56,7 @@ fn a_tie_with_a_bad_node_is_taken_only_at_one_in_ten() {
     let rule = json!({"RemovePodsViolatingNodeTaints": {"includePreferNoSchedule": true}});
     let evicts = |good: usize| {
         let good = Vec::from_iter((0..good).map(|n| node(&format!("a{n}"))));
-        let mut bench = Bench::new(rule.clone());
+        let mut bench = Bench::allowing_downtime(rule.clone());
         bench.scheduler =
             scheduler(json!({"plugins": {"score": {"disabled": [{"name": "TaintToleration"}]}}}));
         bench.evicts(&cluster![
@@ -80,7 +80,7 @@ fn a_deployments_pod_holds_its_place_but_a_stateful_sets_does_not() {
         "ballast-a:no_owner web:would_come_back"
     );
     assert_eq!(
-        Bench::new(rule())
+        Bench::allowing_downtime(rule())
             .set("gracePeriodSeconds", 0)
             .evicts(&items(web())),
         ""
@@ -108,7 +108,10 @@ fn a_pod_is_not_moved_to_where_another_strategy_would_evict_it() {
         nodes("a b"),
         replicas("web", "a a a a", |pod| pod.cpu(1000).likes_zone("a"))
     ];
-    assert_eq!(Bench::new(spreading()).evicts(&items), "web-1 web-2");
+    assert_eq!(
+        Bench::allowing_downtime(spreading()).evicts(&items),
+        "web-1 web-2"
+    );
     let both = Item(spreading())
         .set(
             "RemovePodsViolatingNodeAffinity nodeAffinityType",
@@ -116,7 +119,7 @@ fn a_pod_is_not_moved_to_where_another_strategy_would_evict_it() {
         )
         .0;
     assert_eq!(
-        Bench::new(both).run(&items).summary.kept,
+        Bench::allowing_downtime(both).run(&items).summary.kept,
         [("would_be_evicted_again".into(), 4)].into()
     );
 }
@@ -130,7 +133,7 @@ fn a_strategy_with_nowhere_better_to_send_a_pod_does_not_block_its_move() {
         pod("web", "old").needs_zone("a")
     ];
     assert_eq!(
-        Bench::new(
+        Bench::allowing_downtime(
             Item(spreading())
                 .set("RemovePodsViolatingNodeTaints", json!({}))
                 .0
@@ -149,7 +152,7 @@ fn spread_and_duplicates_stop_at_what_can_be_reached() {
         replicas("web", "a a a a", |pod| pod.spread("ScheduleAnyway"))
     ];
     assert_eq!(
-        Bench::new(json!({"RemovePodsViolatingTopologySpreadConstraint": {"constraints": ["ScheduleAnyway"]}}))
+        Bench::allowing_downtime(json!({"RemovePodsViolatingTopologySpreadConstraint": {"constraints": ["ScheduleAnyway"]}}))
             .evicts(&soft),
         "web-1 web-2"
     );
@@ -159,7 +162,7 @@ fn spread_and_duplicates_stop_at_what_can_be_reached() {
         replicas("web", "a a a a a a", |pod| pod)
     ];
     assert_eq!(
-        Bench::new(json!({"RemoveDuplicates": {}})).evicts(&stacked),
+        Bench::allowing_downtime(json!({"RemoveDuplicates": {}})).evicts(&stacked),
         "web-1 web-2 web-3"
     );
 }
@@ -176,14 +179,14 @@ fn packing_empties_a_node_wholly_or_not_at_all() {
         pod("agent", "b").owned_by("DaemonSet"),
         pod("pinned", "c").needs_zone("c"),
     ];
-    let mut packs = Bench::new(rule());
+    let mut packs = Bench::allowing_downtime(rule());
     packs.scheduler = packing_scheduler();
     let report = packs.run(&items);
     assert_eq!(
         (report.story().as_str(), report.problems.len()),
         ("api>a db>a pinned:would_come_back web:cannot_empty_node", 0)
     );
-    let spreads = Bench::new(rule()).run(&items);
+    let spreads = Bench::allowing_downtime(rule()).run(&items);
     assert!(spreads.moves.is_empty() && spreads.problems[0].contains("--scheduler-config"));
 }
 
@@ -208,7 +211,8 @@ fn pods_that_fit_nowhere_go_only_when_asked_and_one_of_a_workload_at_a_time() {
         ""
     );
     assert_eq!(
-        Bench::new(Item(taints()).set("DefaultEvictor nodeFit", false).0).evicts(&items),
+        Bench::allowing_downtime(Item(taints()).set("DefaultEvictor nodeFit", false).0)
+            .evicts(&items),
         "web-1"
     );
 }
@@ -257,7 +261,7 @@ fn a_pod_of_an_unknown_scheduler_gets_the_filters_only() {
             .set("spec schedulerName", "other")
     };
     assert_eq!(
-        Bench::new(spreading()).evicts(&cluster![
+        Bench::allowing_downtime(spreading()).evicts(&cluster![
             nodes("a b"),
             foreign("bound", "a"),
             foreign("free", "b"),
@@ -305,7 +309,7 @@ fn nothing_counts_on_the_place_of_a_pod_that_is_stuck_or_slow_to_go() {
             pod("web", "old").host_port(80)
         ];
         assert_eq!(
-            Bench::new(taints()).evicts(&items),
+            Bench::allowing_downtime(taints()).evicts(&items),
             expected,
             "{minutes_left}"
         );
@@ -316,7 +320,7 @@ fn nothing_counts_on_the_place_of_a_pod_that_is_stuck_or_slow_to_go() {
 fn a_move_must_not_depend_on_how_an_earlier_tie_was_broken() {
     for zone in ["a", "b", "c", "d", "e", "f"] {
         let picky = pod("picky", "old").cpu(2600).needs_zone(zone);
-        let mut bench = Bench::new(
+        let mut bench = Bench::allowing_downtime(
             json!({"PodLifeTime": {"maxPodLifeTimeSeconds": 1, "ownerKinds": {"include": ["Job"]}}, "RemovePodsViolatingNodeTaints": {}}),
         );
         let items = cluster![
@@ -337,7 +341,8 @@ fn a_pod_leaves_a_tainted_node_if_the_strategy_that_dislikes_its_landing_could_n
         replicas("web", "old a", |pod| pod.likes_zone("a"))
     ];
     assert_eq!(
-        Bench::new(Item(taints()).set("RemoveDuplicates", json!({})).0).evicts(&items),
+        Bench::allowing_downtime(Item(taints()).set("RemoveDuplicates", json!({})).0)
+            .evicts(&items),
         "web-1"
     );
 }
@@ -355,7 +360,12 @@ fn among_many_tied_landings_a_veto_still_counts_only_if_a_second_move_would_foll
     // The replacement comes while b is full, and a second move would find it empty.
     let emptying = cluster![node("b"), pod("leaving", "b").cpu(4000).terminating()];
     let evicts = |web: Item| {
-        Bench::new(rule()).evicts(&cluster![retiring(), busy.clone(), emptying.clone(), web])
+        Bench::allowing_downtime(rule()).evicts(&cluster![
+            retiring(),
+            busy.clone(),
+            emptying.clone(),
+            web
+        ])
     };
     assert_eq!(
         [
@@ -384,7 +394,11 @@ fn a_tied_landing_in_another_zone_does_not_lift_the_veto_for_the_rest() {
         let rule = Item(spreading())
             .set("RemovePodsViolatingNodeTaints", json!({}))
             .0;
-        assert_eq!(Bench::new(rule).evicts(&items), "", "{odd_one}");
+        assert_eq!(
+            Bench::allowing_downtime(rule).evicts(&items),
+            "",
+            "{odd_one}"
+        );
     }
 }
 
@@ -400,11 +414,15 @@ fn pods_move_in_the_order_that_lets_the_most_of_them() {
     };
     let room = || cluster![retiring(), nodes("a b"), ballast("a", 2000)];
     assert_eq!(
-        Bench::new(taints()).evicts(&cluster![room(), ballast("b", 3000), sized(&[1000, 2000])]),
+        Bench::allowing_downtime(taints()).evicts(&cluster![
+            room(),
+            ballast("b", 3000),
+            sized(&[1000, 2000])
+        ]),
         "p q"
     );
     assert_eq!(
-        Bench::new(taints()).evicts(&cluster![
+        Bench::allowing_downtime(taints()).evicts(&cluster![
             room(),
             ballast("b", 4000),
             sized(&[2000, 1000, 1000])
@@ -421,7 +439,10 @@ fn the_pod_that_best_fits_the_excess_leaves_an_overused_node() {
         pod("enough", "a").cpu(900),
         pod("bit", "a").cpu(400)
     ];
-    assert_eq!(Bench::new(spreading()).evicts(&items), "enough");
+    assert_eq!(
+        Bench::allowing_downtime(spreading()).evicts(&items),
+        "enough"
+    );
 }
 
 #[test]
@@ -433,14 +454,14 @@ fn spread_takes_from_the_domains_that_can_give_to_those_that_can_take() {
         node("c").taint("NoSchedule"),
         soft("a a a a a a b b b")
     ];
-    assert_eq!(Bench::new(rule()).evicts(&dead_zone), "web-1");
+    assert_eq!(Bench::allowing_downtime(rule()).evicts(&dead_zone), "web-1");
     let mut protected = cluster![soft("b b b a a a c"), nodes("a b c")];
     for pod in &mut protected[..3] {
         *pod = pod.clone().set("spec volumes", json!([{"emptyDir": {}}]));
     }
     assert_eq!(
         [
-            Bench::new(rule()).evicts(&protected),
+            Bench::allowing_downtime(rule()).evicts(&protected),
             Bench::unpredicted(rule()).evicts(&protected)
         ],
         ["web-4"; 2]
@@ -450,7 +471,8 @@ fn spread_takes_from_the_domains_that_can_give_to_those_that_can_take() {
 #[test]
 fn packing_merges_idle_nodes_and_respects_a_budget_that_allows_nothing() {
     let evicts = |items: Vec<Item>| {
-        let mut bench = Bench::new(json!({"HighNodeUtilization": {"thresholds": {"cpu": 25}}}));
+        let mut bench =
+            Bench::allowing_downtime(json!({"HighNodeUtilization": {"thresholds": {"cpu": 25}}}));
         bench.scheduler = packing_scheduler();
         bench.evicts(&cluster![nodes("a b c"), items])
     };

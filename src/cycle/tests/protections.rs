@@ -11,7 +11,7 @@ const AUTOSCALER: &str = "metadata annotations cluster-autoscaler.kubernetes.io/
 /// The pods that a restart of everything takes, under these arguments of DefaultEvictor.
 fn restarted(evictor: Value, items: &[Item]) -> String {
     let plugins = json!({"DefaultEvictor": evictor, "PodLifeTime": {"maxPodLifeTimeSeconds": 1}});
-    Bench::new(plugins).evicts(&cluster![nodes("a b"), items.to_vec()])
+    super::unpaced(plugins).evicts(&cluster![nodes("a b"), items.to_vec()])
 }
 
 /// The pods that leave the tainted node `a`.

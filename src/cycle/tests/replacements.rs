@@ -13,9 +13,13 @@ fn no_replacement_is_left_waiting_for_a_slow_pod_that_bars_it() {
             .set("spec terminationGracePeriodSeconds", seconds);
         cluster![node("a1").taint("NoSchedule"), node("a2"), pod]
     };
-    let under = |seconds: u32| Bench::new(taints()).set("gracePeriodSeconds", seconds);
-    assert_eq!(Bench::new(taints()).evicts(&items(300)), "web");
-    assert_eq!(Bench::new(taints()).evicts(&items(301)), "");
+    let under =
+        |seconds: u32| Bench::allowing_downtime(taints()).set("gracePeriodSeconds", seconds);
+    assert_eq!(
+        Bench::allowing_downtime(taints()).evicts(&items(300)),
+        "web"
+    );
+    assert_eq!(Bench::allowing_downtime(taints()).evicts(&items(301)), "");
     assert_eq!(under(3600).evicts(&items(30)), "");
     assert_eq!(under(30).evicts(&items(3600)), "web");
 }
@@ -33,7 +37,10 @@ fn a_pod_with_no_owner_has_no_replacement() {
         bare,
         pod("web", "a").cpu(1500)
     ];
-    assert_eq!(Bench::new(taints()).run(&items).story(), "bare> web>b");
+    assert_eq!(
+        Bench::allowing_downtime(taints()).run(&items).story(),
+        "bare> web>b"
+    );
 }
 
 #[test]
@@ -44,7 +51,7 @@ fn a_jobs_replacement_may_find_the_old_pod_gone() {
     });
     let story = |kind| {
         let pod = pod("work", "a").cpu(2500).likes_zone("a").owned_by(kind);
-        Bench::new(rule.clone())
+        Bench::allowing_downtime(rule.clone())
             .run(&cluster![nodes("a b"), ballast("a", 100), pod])
             .story()
     };

@@ -59,7 +59,7 @@ fn a_goal_that_panics_fails_only_its_own_strategy() {
         ),
     ];
     for (plugins, name, story) in cases {
-        let mut bench = Bench::new(plugins);
+        let mut bench = Bench::allowing_downtime(plugins);
         bench.registry = Registry::default().with::<BadGoal>();
         let report = bench.run(&cluster![
             node("a").taint("NoSchedule"),
@@ -76,19 +76,25 @@ fn a_goal_that_panics_fails_only_its_own_strategy() {
 #[test]
 fn a_strategy_that_picks_nothing_says_why() {
     let items = cluster![nodes("a b"), pod("web", "a")];
-    let mut silent = Bench::new(json!({"BadGoal": {}}));
+    let mut silent = Bench::allowing_downtime(json!({"BadGoal": {}}));
     silent.registry = Registry::default().with::<BadGoal>();
     assert_eq!(
         silent.run(&items).idle,
         ["it found nothing to do among 1 pod on 2 nodes"]
     );
 
-    let mut mistyped = Bench::new(taints()).set("profiles 0 nodeSelector", "pool=typo");
+    let mut mistyped =
+        Bench::allowing_downtime(taints()).set("profiles 0 nodeSelector", "pool=typo");
     assert_eq!(
         mistyped.run(&items).idle,
         ["0 of 2 nodes are ready and match nodeSelector"]
     );
 
     let picked = cluster![node("a").taint("NoSchedule"), node("b"), ballast("a", 1)];
-    assert!(Bench::new(taints()).run(&picked).idle.is_empty());
+    assert!(
+        Bench::allowing_downtime(taints())
+            .run(&picked)
+            .idle
+            .is_empty()
+    );
 }

@@ -9,6 +9,7 @@ use super::{
     process::{Process, compile},
 };
 use crate::{
+    cluster::Kind,
     cycle::{Batch, KeepReason},
     moves::{Claim, write::Reply},
     testing::*,
@@ -511,4 +512,51 @@ fn no_room_is_made_for_a_pod_that_has_found_a_node() {
     process.queue.enqueue(batch, cluster.now);
     assert_eq!(process.finish(&mut cluster), "mail-1:no_better");
     assert!(cluster.log.is_empty());
+}
+
+#[test]
+fn the_pod_stays_if_its_replacements_node_is_lost() {
+    type Loss = fn(&mut FakeCluster);
+    let losses: [Loss; 4] = [
+        |cluster| cluster.delete(Kind::Node, "b"),
+        |cluster| {
+            cluster.change("Node", "b", |node| {
+                node["spec"]["unschedulable"] = true.into()
+            })
+        },
+        |cluster| {
+            cluster.change("Node", "b", |node| {
+                node["status"]["conditions"] = json!([{"type": "Ready", "status": "Unknown"}])
+            })
+        },
+        |cluster| {
+            cluster.change("Node", "b", |node| {
+                node["spec"]["taints"] =
+                    json!([{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}])
+            })
+        },
+    ];
+    for lose in losses {
+        let mut cluster = mail();
+        let mut process = in_mid_move(&mut cluster);
+        cluster.pods_get_ready = true;
+        cluster.tick();
+        lose(&mut cluster);
+        assert_eq!(process.finish(&mut cluster), "mail-1:node_lost");
+        assert_eq!(cluster.placement("mail"), "mail-1@old");
+    }
+}
+
+#[test]
+fn the_pod_stays_while_a_workload_that_has_grown_is_short_of_ready_pods() {
+    let mut cluster = mail();
+    let mut process = in_mid_move(&mut cluster);
+    cluster.pods_get_ready = true;
+    cluster.tick();
+    cluster.pods_get_ready = false;
+    for (kind, name) in [("Deployment", "mail"), ("ReplicaSet", "mail-v1")] {
+        cluster.change(kind, name, |object| object["spec"]["replicas"] = 3.into());
+    }
+    assert_eq!(process.finish(&mut cluster), "mail-1:not_ready");
+    assert!(!cluster.log.contains(&"evict mail-1".into()));
 }

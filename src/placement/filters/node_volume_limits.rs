@@ -6,7 +6,7 @@
 
 use super::occupants;
 use crate::{
-    cluster::{NodeRef, PodRef},
+    cluster::{Kind, NodeRef, PodRef},
     placement::{
         Plugin,
         attachments::{self, Disk},
@@ -23,7 +23,7 @@ impl<'a> NodeVolumeLimits<'a> {
     pub fn new(attempt: &Attempt<'_, 'a>) -> Option<Self> {
         let snapshot = attempt.index.snapshot;
         if volume_count(attempt.pod) == 0
-            || snapshot.attach_limits.is_empty()
+            || !snapshot.knows(Kind::CsiNode)
             || !attempt.index.prediction
             || !attempt.profile.filters(Plugin::NodeVolumeLimits)
         {
@@ -56,7 +56,7 @@ impl<'a> NodeVolumeLimits<'a> {
         let is_in_use = |disk: &Disk<'a>| disk.handle.is_some() && in_use.contains(disk);
 
         disks.limits.iter().any(|(driver, limit)| {
-            let is_of_driver = |disk: &&Disk<'a>| *disk.driver == **driver;
+            let is_of_driver = |disk: &&Disk<'a>| disk.driver == *driver;
             let needed = self.needed.iter().filter(is_of_driver);
             let added = needed.filter(|disk| !is_in_use(disk)).count();
             let left_over = disks.left_over.iter().filter(|disk| !is_in_use(disk));

@@ -17,7 +17,11 @@ fn retiring() -> Item {
 
 fn check<const N: usize>(cases: [(&str, Vec<Item>, &str); N]) {
     for (case, items, expected) in cases {
-        assert_eq!(Bench::new(taints()).run(&items).story(), expected, "{case}");
+        assert_eq!(
+            Bench::allowing_downtime(taints()).run(&items).story(),
+            expected,
+            "{case}"
+        );
     }
 }
 
@@ -199,7 +203,7 @@ fn low_node_utilization_judges_a_destination_by_the_replacements_size() {
             pod("web-1", "a").cpu(1000)
         ];
         assert_eq!(
-            Bench::new(plugins.clone()).evicts(&items),
+            Bench::allowing_downtime(plugins.clone()).evicts(&items),
             expected,
             "{template}"
         );

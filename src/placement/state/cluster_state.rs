@@ -359,6 +359,11 @@ impl<'a> ClusterState<'a> {
         &self.nodes[NodeFlag::Present as usize]
     }
 
+    /// By its own spec, or by this state.
+    pub fn is_cordoned(&self, node: NodeRef<'_>) -> bool {
+        node.cordoned || !self.nodes[NodeFlag::Uncordoned as usize].contains(node)
+    }
+
     /// The nodes that are being emptied. No move may end on one.
     pub fn closed_nodes(&self) -> &NodeSet {
         &self.nodes[NodeFlag::Closed as usize]

@@ -26,6 +26,9 @@ pub(crate) struct Consolidate {
     /// How long an emptied node keeps its soft taint, so that an autoscaler can remove it. The
     /// default is `30m`.
     pub(super) keep_empty_for: Span,
+    /// With false, it may put all replicas of a workload on one node, and give up a soft spread or
+    /// anti-affinity. The default is true.
+    pub(super) keep_redundancy: bool,
     /// A node with a pod of the namespaces under exclude is not emptied.
     pub(super) evictable_namespaces: Names,
 }
@@ -37,6 +40,7 @@ impl Default for Consolidate {
             target_thresholds: Thresholds::new(),
             min_node_age: Span::minutes(10),
             keep_empty_for: Span::minutes(30),
+            keep_redundancy: true,
             evictable_namespaces: Names::default(),
         }
     }

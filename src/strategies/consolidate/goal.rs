@@ -5,10 +5,11 @@ use crate::{
     strategy::prelude::*,
 };
 
-/// A better node is in use, and stays within `targetThresholds` with the pod. The cycle itself
+/// A better node is a machine in use, and stays within `targetThresholds` with the pod. The cycle itself
 /// refuses the nodes that are being emptied.
 pub(super) struct InUse<'a> {
     pub targets: &'a Thresholds,
+    pub keeps_redundancy: bool,
 }
 
 impl<'a> Goal<'a> for InUse<'a> {
@@ -18,7 +19,11 @@ impl<'a> Goal<'a> for InUse<'a> {
                 let requested = mover.requested(node, name);
                 requested.saturating_add(mover.replacement_request(name))
             };
-            if stays_within(self.targets, node, with_pod) && mover.is_in_use(node) {
+            if stays_within(self.targets, node, with_pod)
+                && mover.is_in_use(node)
+                && !node.is_virtual()
+                && (!self.keeps_redundancy || mover.keeps_redundancy_on(node))
+            {
                 Place::Better
             } else {
                 Place::NoBetter

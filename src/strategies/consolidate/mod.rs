@@ -2,7 +2,7 @@
 //!
 //! | Step | File |
 //! |---|---|
-//! | Which nodes could be emptied, and what pins the others? | `survey`, `pin` |
+//! | Which nodes could be emptied, and what pins the others? | `survey`, `pending`, `pin` |
 //! | Which set of them fits on the rest, by bin packing? | `selection`, `repacking` |
 //! | Would the scheduler really place those pods? If not, choose again | `planner`, `gaps` |
 //! | How much is freed, and how much could be at best? | `report`, `bound` |
@@ -12,6 +12,7 @@ mod bound;
 mod choice;
 mod gaps;
 mod goal;
+mod pending;
 mod pin;
 mod planner;
 mod repacking;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{
     cluster::PodRef,
-    cycle::{KeepReason, Kept},
+    cycle::{KeepReason, Kept, NoSurge},
 };
 
 const EXCLUDED: &str = "evictableNamespaces excludes it";
@@ -21,12 +21,15 @@ pub(super) enum Pin<'a> {
     Draining,
     Cordoned,
     MustBeKept,
+    ControlPlane,
     Young,
     /// reseat has marked it: it was emptied and needed again, or a move is steered past it.
     Marked,
     JustFilled,
     /// This pod fits on none of the nodes that stay.
     NoRoomFor(PodRef<'a>),
+    /// It has room on some, but its workload would lose redundancy there.
+    Redundancy(PodRef<'a>),
     /// The nodes that stay have too little room between them.
     Needed,
     /// It is in the set, and `maxNodes` or a limit on evictions leaves it to a later cycle.
@@ -46,10 +49,12 @@ impl<'a> Pin<'a> {
             Self::Draining => "draining",
             Self::Cordoned => "cordoned",
             Self::MustBeKept => "scale_down_disabled",
+            Self::ControlPlane => "control_plane",
             Self::Young => "min_node_age",
             Self::Marked => "resting",
             Self::JustFilled => "just_filled",
             Self::NoRoomFor(_) | Self::Needed => "no_room",
+            Self::Redundancy(_) => Kept(KeepReason::LosesRedundancy).label(),
             Self::Later => "later_cycle",
             Self::SchedulerSpreads => "scheduler_spreads",
         }
@@ -61,6 +66,7 @@ impl<'a> Pin<'a> {
             | Self::ExcludedNamespace(pod)
             | Self::WantedBy(pod)
             | Self::Expects(pod)
+            | Self::Redundancy(pod)
             | Self::NoRoomFor(pod) => Some(pod),
             _ => None,
         }
@@ -69,7 +75,16 @@ impl<'a> Pin<'a> {
     /// `None` unless a pod of the node may not move, even with all of its siblings Ready.
     pub fn why_pod_stays(self) -> Option<String> {
         match self {
-            Self::Pod(_, KeepReason::Budget | KeepReason::HalfOfWorkload) => None,
+            Self::Pod(
+                _,
+                KeepReason::Budget
+                | KeepReason::HalfOfWorkload
+                | KeepReason::LastReady
+                | KeepReason::ShortOfReady
+                | KeepReason::EarlierPodUnready
+                | KeepReason::ClusterInTrouble
+                | KeepReason::CannotSurge(NoSurge::Rollout),
+            ) => None,
             Self::Pod(_, why) => Some(Kept(why).to_string()),
             Self::ExcludedNamespace(_) => Some(EXCLUDED.into()),
             _ => None,
@@ -90,6 +105,7 @@ impl fmt::Display for Pin<'_> {
                 "it is annotated scale-down-disabled or do-not-disrupt \
                  (see podProtections.defaultDisabled: [DoNotDisrupt])",
             ),
+            Self::ControlPlane => f.write_str("it is part of the control plane"),
             Self::Young => f.write_str("it joined too recently (see minNodeAge)"),
             Self::Marked => f.write_str(
                 "it was emptied and then needed again, or is tainted for another move \
@@ -101,6 +117,10 @@ impl fmt::Display for Pin<'_> {
             Self::NoRoomFor(pod) => {
                 write!(f, "{pod} fits on none of the other nodes that stay in use")
             }
+            Self::Redundancy(pod) => write!(
+                f,
+                "{pod} stays, because its workload would lose redundancy on any node with room (see keepRedundancy)"
+            ),
             Self::Needed => f.write_str("the other nodes that stay have no room for its pods"),
             Self::Later => {
                 f.write_str("a later cycle can empty it (see maxNodes and the limits on evictions)")

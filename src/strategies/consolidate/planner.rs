@@ -94,6 +94,25 @@ impl<'p, 'a> Planner<'p, 'a> {
         self.choices = select(self.problem(), &mut cycle.trial(), most_nodes);
     }
 
+    /// For a pod that the packer could not place.
+    pub fn why_no_place(&self, cycle: &Cycle<'a>, pod: PodRef<'a>) -> Pin<'a> {
+        let has_place = |keeps_redundancy| {
+            let packer = Packer {
+                keeps_redundancy,
+                ..self.packer
+            };
+            let receivers = self.problem().receivers(&self.choices);
+            packer
+                .choose(cycle.state(), pod, receivers, Fit::First)
+                .is_some()
+        };
+        if self.packer.keeps_redundancy && has_place(false) && !has_place(true) {
+            Pin::Redundancy(pod)
+        } else {
+            Pin::NoRoomFor(pod)
+        }
+    }
+
     /// Empties this cycle's part of the set, and returns those nodes.
     pub fn carry_out(&mut self, cycle: &mut Cycle<'a>) -> Vec<NodeRef<'a>> {
         self.leave_slack(cycle);

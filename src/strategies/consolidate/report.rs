@@ -44,7 +44,7 @@ pub(super) fn publish<'a>(
         match choice {
             Choice::Empty if emptied.contains(&node) => {}
             Choice::Empty => pins.push((node, left_over)),
-            Choice::Keep(Some(pod)) => pins.push((node, Pin::NoRoomFor(*pod))),
+            Choice::Keep(Some(pod)) => pins.push((node, planner.why_no_place(cycle, *pod))),
             Choice::Keep(None) => pins.push((node, Pin::Needed)),
         }
     }

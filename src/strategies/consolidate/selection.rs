@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use super::{
     choice::{Choice, Problem},
     repacking::Repacking,
-    survey::{expected_pod, takes_pods},
+    survey::takes_pods,
 };
 use crate::{
     cluster::{NodeRef, PodRef},
@@ -45,12 +45,18 @@ pub(super) fn select<'a>(
 fn node_by_node<'a>(problem: Problem<'_, 'a>, trial: &mut Trial<'_, 'a>) -> Vec<Choice<'a>> {
     let mut choices = vec![Choice::Keep(None); problem.survey.candidates.len()];
     let mut receivers = VecDeque::from(problem.receivers(&choices));
+    let candidates = &problem.survey.candidates;
+    let arrivals = candidates
+        .iter()
+        .map(|candidate| trial.state().arrivals(candidate.node).len());
+    let arrivals = Vec::from_iter(arrivals);
     problem.reserve(trial, receivers.make_contiguous(), Fit::First);
     let smallest = Smallest::of(problem.survey.movable_pods());
 
-    for (candidate, choice) in problem.survey.candidates.iter().zip(&mut choices) {
+    for ((candidate, choice), earlier_arrivals) in candidates.iter().zip(&mut choices).zip(arrivals)
+    {
         let node = candidate.node;
-        if expected_pod(trial.state(), node).is_some() {
+        if trial.state().arrivals(node).len() > earlier_arrivals {
             continue;
         }
         if let Some(position) = receivers.iter().rposition(|other| *other == node) {

@@ -26,6 +26,7 @@ impl Strategy for Consolidate {
         let packer = Packer {
             prices: &prices,
             targets,
+            keeps_redundancy: self.keep_redundancy,
         };
         let mut planner = Planner::new(cycle, self, packer);
         let lower_bound = report::lower_bound(cycle, &planner, targets);
@@ -39,8 +40,10 @@ impl Strategy for Consolidate {
     }
 
     fn goal<'a>(&'a self, _: &Cycle<'a>) -> Option<Box<dyn Goal<'a> + 'a>> {
-        let targets = &self.target_thresholds;
-        Some(Box::new(InUse { targets }))
+        Some(Box::new(InUse {
+            targets: &self.target_thresholds,
+            keeps_redundancy: self.keep_redundancy,
+        }))
     }
 }
 

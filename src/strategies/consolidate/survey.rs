@@ -1,22 +1,15 @@
 //! Sorts the nodes into those that could be emptied, those that are pinned, and the empty ones.
 
-use std::{cell::LazyCell, time::Duration};
-
-use foldhash::{HashMap, HashSet};
-
-use super::{args::Consolidate, pin::Pin};
+use super::{args::Consolidate, pending::PendingPods, pin::Pin};
 use crate::{
     cluster::{Resources, marks::NodeState},
-    placement::{ClusterState, FilterFailure, Moment, PodFilter},
+    placement::{ClusterState, Moment},
     strategies::{
         packing::{Prices, reach_of, sort_hardest_first},
         utilization::Thresholds,
     },
     strategy::prelude::*,
 };
-
-/// A pod that has been unbound for less time, and has not been refused, is only waiting its turn.
-const SCHEDULING_TIME: Duration = Duration::from_secs(10);
 
 /// While earlier nodes are kept empty, a node this full is taken to hold their pods. Emptying it
 /// for one more percent would move those pods twice.
@@ -41,7 +34,7 @@ pub(super) struct Survey<'a> {
     pub pinned: Vec<(NodeRef<'a>, Pin<'a>)>,
     /// The nodes that stay in any case and may take pods. Some may be outside the profile.
     pub anchors: Vec<NodeRef<'a>>,
-    /// The nodes that must take no replacement: empty ones, and those that Pending pods could use.
+    /// The nodes that must take no replacement: empty and virtual ones, and those that Pending pods could use.
     pub shunned: Vec<NodeRef<'a>>,
     /// The pods of nodes that an autoscaler is draining. They will need room too.
     pub displaced: Vec<PodRef<'a>>,
@@ -55,7 +48,7 @@ impl<'a> Survey<'a> {
         let selected = cycle.node_set();
         let rules = NodeRules {
             args,
-            wanted: wanted_by_pending_pods(cycle),
+            pending: PendingPods::new(cycle),
             follows_a_batch: cycle.nodes().any(is_kept_empty),
         };
         let mut survey = Self {
@@ -65,7 +58,8 @@ impl<'a> Survey<'a> {
         for node in snapshot.nodes().filter(|node| node.ready) {
             let mut pods = cycle.pods_on(node);
             pods.retain(|pod| pod.occupies_its_node());
-            if pods.is_empty() && expected_pod(cycle.state(), node).is_none() {
+            let expected = rules.expected_pod(cycle.state(), node);
+            if node.is_virtual() || (pods.is_empty() && expected.is_none()) {
                 survey.shunned.push(node);
                 continue;
             }
@@ -83,7 +77,7 @@ impl<'a> Survey<'a> {
                 };
                 survey.pinned.push((node, pin));
             }
-            if rules.wanted.contains_key(&node.id) {
+            if rules.pending.wanting(node).is_some() {
                 survey.shunned.push(node);
             } else if takes_pods(node) {
                 survey.anchors.push(node);
@@ -185,8 +179,7 @@ pub(super) fn free_room(
 /// What can pin a node, whatever its pods.
 struct NodeRules<'r, 'a> {
     args: &'r Consolidate,
-    /// By node ID, a Pending pod that could use the node.
-    wanted: HashMap<u32, PodRef<'a>>,
+    pending: PendingPods<'a>,
     follows_a_batch: bool,
 }
 
@@ -199,11 +192,13 @@ impl<'a> NodeRules<'_, 'a> {
             Some(Pin::Draining)
         } else if node.cordoned {
             Some(Pin::Cordoned)
+        } else if node.is_control_plane() {
+            Some(Pin::ControlPlane)
         } else if !cycle.may_empty(node) {
             Some(Pin::MustBeKept)
-        } else if let Some(pod) = self.wanted.get(&node.id) {
-            Some(Pin::WantedBy(*pod))
-        } else if let Some(pod) = expected_pod(cycle.state(), node) {
+        } else if let Some(pod) = self.pending.wanting(node) {
+            Some(Pin::WantedBy(pod))
+        } else if let Some(pod) = self.expected_pod(cycle.state(), node) {
             Some(Pin::Expects(pod))
         } else if is_young {
             Some(Pin::Young)
@@ -214,6 +209,11 @@ impl<'a> NodeRules<'_, 'a> {
         } else {
             None
         }
+    }
+
+    fn expected_pod(&self, state: &ClusterState<'a>, node: NodeRef<'a>) -> Option<PodRef<'a>> {
+        let mut arrivals = state.arrivals(node).iter().copied();
+        arrivals.find(|pod| !pod.is_owned_by("DaemonSet") && !self.pending.is_hopeless(*pod))
     }
 
     fn is_nearly_full(&self, state: &ClusterState<'a>, node: NodeRef<'a>) -> bool {
@@ -241,11 +241,6 @@ fn pinning_pod<'a>(
     Some(Pin::Pod(pod, why))
 }
 
-pub(super) fn expected_pod<'a>(state: &ClusterState<'a>, node: NodeRef<'a>) -> Option<PodRef<'a>> {
-    let mut arrivals = state.arrivals(node).iter().copied();
-    arrivals.find(|pod| !pod.is_owned_by("DaemonSet"))
-}
-
 fn is_kept_empty(node: NodeRef<'_>) -> bool {
     let mark = node.mark().and_then(Result::ok);
     mark.is_some_and(|mark| matches!(mark.change.state, NodeState::Empty { .. }))
@@ -258,48 +253,4 @@ fn has_current_mark(cycle: &Cycle<'_>, node: NodeRef<'_>) -> bool {
         Some(Err(_)) => true,
         None => false,
     }
-}
-
-/// By node ID, a Pending pod that could run on the node if other pods made way. A pod that is too
-/// large for every node, or selects none, holds nothing up.
-fn wanted_by_pending_pods<'a>(cycle: &Cycle<'a>) -> HashMap<u32, PodRef<'a>> {
-    let state = cycle.state();
-    let snapshot = state.index.snapshot;
-    let mut wanted = HashMap::default();
-    let mut seen = HashSet::default();
-    let room_if_empty = LazyCell::new(|| {
-        let nodes = snapshot.nodes();
-        Vec::from_iter(nodes.map(|node| room_beside_daemons(cycle, node)))
-    });
-    for pod in snapshot.pods().filter(|pod| pod.awaits_a_node()) {
-        let is_new = pod.created.is_some() && cycle.age(pod).unwrap_or_default() < SCHEDULING_TIME;
-        let is_waiting = pod.is_unschedulable() || !is_new;
-        if !is_waiting || pod.is_owned_by("DaemonSet") || !seen.insert(pod.cohort) {
-            continue;
-        }
-        let filter = PodFilter::new(state, pod, Moment::Later);
-        for node in snapshot.nodes() {
-            let could_run = match filter.refusal(node) {
-                None => true,
-                Some(FilterFailure::Insufficient(_)) => {
-                    room_if_empty[node.index()].covers(&pod.template.asked.requests)
-                }
-                Some(_) => false,
-            };
-            if could_run {
-                wanted.entry(node.id).or_insert(pod);
-            }
-        }
-    }
-    wanted
-}
-
-fn room_beside_daemons<'a>(cycle: &Cycle<'a>, node: NodeRef<'a>) -> Resources {
-    let mut room = node.allocatable.clone();
-    for pod in cycle.pods_on(node) {
-        if pod.is_live() && (pod.is_static() || pod.is_owned_by("DaemonSet")) {
-            room.subtract(&pod.template.held().requests);
-        }
-    }
-    room
 }

@@ -23,6 +23,9 @@ pub(crate) struct HighUtilization {
     pub(super) evictable_namespaces: Names,
     /// OnlyThresholdingResources: only pods that request a resource named in thresholds go.
     eviction_modes: Vec<String>,
+    /// With false, it may put all replicas of a workload on one node, and give up a soft spread or
+    /// anti-affinity. The default is true.
+    pub(super) keep_redundancy: Option<bool>,
 }
 
 impl Plugin for HighUtilization {

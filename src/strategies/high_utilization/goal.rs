@@ -15,7 +15,7 @@ use crate::{
 pub(super) struct Packed<'a> {
     args: &'a HighUtilization,
     /// The IDs of the nodes that the strategy leaves alone however empty they are: those that an
-    /// autoscaler must keep, and those that have none of the resources with a threshold.
+    /// autoscaler must keep or cannot remove, and those that have none of the resources with a threshold.
     never_emptied: HashSet<u32>,
 }
 
@@ -27,7 +27,7 @@ impl<'a> Packed<'a> {
                 .thresholds
                 .keys()
                 .any(|name| node.allocatable(name) > 0);
-            if !is_rated || !cycle.may_empty(node) {
+            if !is_rated || node.is_control_plane() || !cycle.may_empty(node) {
                 never_emptied.insert(node.id);
             }
         }
@@ -64,7 +64,12 @@ impl<'a> Goal<'a> for Packed<'a> {
             let unwanted = !stays_there && *fits_a_busy_node;
             let is_fuller = stays_there || fullness(node) > fullness(mover.from());
             // Moving to an empty node frees one node only by filling another.
-            Place::rate(unwanted, is_fuller && mover.is_in_use(node))
+            let packs = is_fuller && mover.is_in_use(node) && !node.is_virtual();
+            let may_crowd = self.args.keep_redundancy == Some(false);
+            Place::rate(
+                unwanted,
+                packs && (may_crowd || mover.keeps_redundancy_on(node)),
+            )
         }))
     }
 }

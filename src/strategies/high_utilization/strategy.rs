@@ -92,7 +92,14 @@ impl HighUtilization {
         let mut classes = Classes::default();
         for usage in nodes {
             let figures = usage.against(&self.thresholds, "threshold");
-            if usage.exceeds(&self.thresholds) {
+            if cycle.predicts() && usage.node.is_virtual() {
+                cycle.rate(usage.node, "not underused: it is a virtual node");
+            } else if cycle.predicts()
+                && usage.node.is_control_plane()
+                && !usage.exceeds(&self.thresholds)
+            {
+                cycle.rate(usage.node, "not underused: it is part of the control plane");
+            } else if usage.exceeds(&self.thresholds) {
                 cycle.rate(usage.node, format_args!("not underused: {figures}"));
                 if !usage.node.cordoned {
                     classes.receivers.push(usage);

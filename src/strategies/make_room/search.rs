@@ -168,6 +168,7 @@ impl<'s> Search<'s> {
             packer: Packer {
                 prices: &self.prices,
                 targets: &Thresholds::new(),
+                keeps_redundancy: false,
             },
             pods: &proposal.victims,
             receivers: &receivers,

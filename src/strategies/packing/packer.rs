@@ -5,7 +5,7 @@ use super::prices::Prices;
 use crate::{
     cluster::{NodeRef, PodRef},
     cycle::Trial,
-    placement::{ClusterState, Moment, PodFilter},
+    placement::{ClusterState, Moment, PodFilter, Standing, Suitability},
     strategies::utilization::{Thresholds, exceeds, percent},
 };
 
@@ -24,6 +24,8 @@ pub(crate) struct Packer<'p> {
     pub prices: &'p Prices,
     /// No node is filled above these percentages.
     pub targets: &'p Thresholds,
+    /// See [`Standing::redundancy`].
+    pub keeps_redundancy: bool,
 }
 
 /// Whether a node is at or below each target, given what it would have requested of a resource.
@@ -48,6 +50,10 @@ impl Packer<'_> {
     ) -> Option<NodeRef<'a>> {
         let filter = PodFilter::new(state, pod, Moment::Later);
         let asked = &state.index.replacement(pod).asked.requests;
+        let suitability = Suitability::new(&state.index, pod);
+        let redundancy = self
+            .keeps_redundancy
+            .then(|| Standing::redundancy(state, pod));
         let mut possible = receivers.into_iter().filter(|node| {
             let with_pod = |name: &str| {
                 let requested = filter.load(*node).requests.get(name);
@@ -56,6 +62,10 @@ impl Packer<'_> {
             filter.admits(*node)
                 && Some(*node) != pod.node()
                 && stays_within(self.targets, *node, with_pod)
+                && suitability.misfit(*node).is_none()
+                && redundancy
+                    .as_ref()
+                    .is_none_or(|redundancy| redundancy.holds_on(*node))
         });
         let room = |node: &NodeRef<'a>| {
             let requested = self.prices.worth(&filter.load(*node).requests);

@@ -22,7 +22,7 @@ impl Prices {
     pub fn new<'a>(state: &ClusterState<'a>, nodes: impl Iterator<Item = NodeRef<'a>>) -> Self {
         let mut allocatable = Resources::default();
         let mut requested = Resources::default();
-        for node in nodes {
+        for node in nodes.filter(|node| !node.is_virtual()) {
             allocatable.add(&node.allocatable);
             requested.add(&state.loads(Moment::Later)[node.index()].requests);
         }

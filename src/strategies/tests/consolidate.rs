@@ -6,7 +6,7 @@ fn steering(args: Value) -> Bench {
     if args["maxNodes"].is_null() {
         args["maxNodes"] = "100%".into();
     }
-    Bench::new(json!({"ConsolidateNodes": args})).set("moves steer", true)
+    Bench::allowing_downtime(json!({"ConsolidateNodes": args})).set("moves steer", true)
 }
 
 fn emptied(mut bench: Bench, items: &[Item]) -> String {
@@ -322,7 +322,7 @@ fn no_second_batch_starts_while_one_is_under_way() {
 #[test]
 fn without_steering_it_acts_only_if_the_scheduler_packs() {
     let items = cluster![nodes("a b"), load("a", &[300, 300]), load("b", &[2000])];
-    let mut bench = Bench::new(json!({"ConsolidateNodes": {}}));
+    let mut bench = Bench::allowing_downtime(json!({"ConsolidateNodes": {}}));
     let spreading = bench.run(&items);
     assert_eq!(spreading.story(), "");
     assert_eq!(pins(&spreading), "a:scheduler_spreads b:no_room");
@@ -402,5 +402,105 @@ proptest::proptest! {
         let kept = requested.values().filter(|millicores| **millicores > 0).count();
         assert_eq!(kept, found.in_use.nodes - found.freed.nodes);
         assert!(kept >= found.lower_bound.nodes);
+    }
+}
+
+/// The ballast keeps `b`, so `a` is the node to free.
+fn beside_b(items: Vec<Item>) -> Vec<Item> {
+    cluster![nodes("a b"), ballast("b", 1000), items]
+}
+
+#[test]
+fn redundancy_is_kept_unless_the_policy_gives_it_up() {
+    let c = || cluster![node("c"), ballast("c", 1000)];
+    let apart = |on| replicas("dns", on, |pod| pod.prefers("podAntiAffinity", "dns"));
+    let shy = pod("shy", "b").prefers("podAntiAffinity", "web");
+    let spread = replicas("web", "a b c", |pod| pod.spread("ScheduleAnyway"));
+    let cases = [
+        ("two replicas", replicas("web", "a b", |pod| pod), ""),
+        (
+            "two of three may share",
+            cluster![c(), replicas("web", "a b c", |pod| pod)],
+            "a",
+        ),
+        ("a soft anti-affinity", cluster![c(), apart("a b c")], ""),
+        ("with a node to spare", cluster![c(), apart("a b")], "a"),
+        (
+            "one that does not hold now",
+            cluster![c(), apart("a a b b c c")],
+            "a",
+        ),
+        ("another pod's", cluster![pod("web", "a"), shy], ""),
+        ("a soft spread", cluster![c(), spread], ""),
+    ];
+    for (name, items, expected) in cases {
+        let items = beside_b(items);
+        let report = steering(json!({})).run(&items);
+        assert_eq!(report.consolidation.emptied.join(" "), expected, "{name}");
+        assert_eq!(
+            pins(&report).starts_with("a:would_lose_redundancy"),
+            expected.is_empty(),
+            "{name}"
+        );
+        assert_eq!(
+            emptied(steering(json!({"keepRedundancy": false})), &items),
+            "a",
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn virtual_and_control_plane_nodes_are_no_saving() {
+    let burst = || {
+        node("v")
+            .label("type", "virtual-kubelet")
+            .set("status allocatable cpu", "10000")
+    };
+    let onto = cluster![
+        nodes("a b"),
+        burst(),
+        ballast("b", 3000),
+        ballast("v", 100),
+        pod("web", "a").cpu(2000)
+    ];
+    assert_eq!(emptied(steering(json!({})), &onto), "");
+
+    let control_plane = node("c").label("node-role.kubernetes.io/control-plane", "");
+    let off = cluster![
+        node("b"),
+        burst(),
+        control_plane,
+        ballast("b", 100),
+        pod("web", "v"),
+        pod("dns", "c")
+    ];
+    let report = steering(json!({})).run(&off);
+    assert_eq!(pins(&report), "b:no_owner c:control_plane");
+    assert_eq!(report.consolidation.in_use.nodes, 2);
+}
+
+#[test]
+fn a_pod_that_can_never_be_scheduled_holds_nothing_up() {
+    let unbound = object("PersistentVolumeClaim", "lost").set("spec storageClassName", "misspelt");
+    let refused = || pod("stuck", "").unschedulable();
+    let unowned = pod("stuck", "")
+        .set("spec schedulerName", "misspelt")
+        .set("status conditions", json!([]));
+    let cases = [
+        (cluster![refused().mounts("lost"), unbound.clone()], "a"),
+        (cluster![refused().mounts("missing"), unbound], "a"),
+        (cluster![refused()], "a"),
+        (cluster![unowned], "a"),
+        (cluster![refused().cpu(3950).joins("nobody", HOST)], "a"),
+        (cluster![refused().cpu(3950)], ""),
+    ];
+    for (number, (pending, expected)) in cases.into_iter().enumerate() {
+        let items = beside_b(cluster![pod("small", "a"), pending]);
+        assert_eq!(
+            emptied(steering(json!({})), &items),
+            expected,
+            "case {number}"
+        );
     }
 }

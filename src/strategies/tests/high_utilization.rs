@@ -49,7 +49,7 @@ fn only_thresholding_resources_leaves_the_other_pods() {
 
 /// With prediction, and a scheduler that prefers full nodes.
 fn packing(args: Value) -> Bench {
-    let mut bench = Bench::new(json!({STRATEGY: args}));
+    let mut bench = Bench::allowing_downtime(json!({STRATEGY: args}));
     bench.scheduler = packing_scheduler();
     bench
 }
@@ -130,7 +130,7 @@ fn a_node_that_an_autoscaler_must_keep_is_not_emptied() {
             let run = |evictor: &Value| {
                 let plugins =
                     json!({STRATEGY: {"thresholds": {"cpu": 25}}, "DefaultEvictor": evictor});
-                let mut bench = Bench::new(plugins);
+                let mut bench = Bench::allowing_downtime(plugins);
                 bench.scheduler = packing_scheduler();
                 bench.prediction = prediction;
                 bench.run(&items)
@@ -192,7 +192,12 @@ fn a_node_is_not_begun_if_one_pod_can_never_follow() {
         replicas("db", "a b b b", |pod| pod.owned_by("Database")),
         pod("web", "a"),
     ];
-    let bench = || packing(json!({"thresholds": {"cpu": 25}}));
+    let default = packing(json!({"thresholds": {"cpu": 25}})).run(&items);
+    assert_eq!(
+        default.story(),
+        "db-1:would_lose_redundancy web:cannot_empty_node"
+    );
+    let bench = || packing(json!({"thresholds": {"cpu": 25}, "keepRedundancy": false}));
     assert_eq!(bench().evicts(&items), "db-1 web");
     // 25% of db is one pod, and of web none.
     let budgeted = bench().set("workloadBudget maxUnavailable", "25%");
@@ -210,7 +215,7 @@ fn with_steering_more_idle_nodes_than_one_move_may_taint_are_closed_together() {
     items.extend(cluster![pod("mail", "idle2"), ballast("idle2", 100)]);
     items.extend((0..30).map(|number| node(&format!("idle{number}"))));
     let args = json!({"HighNodeUtilization": {"thresholds": {"cpu": 25}}});
-    let mut bench = Bench::new(args).set("moves steer", true);
+    let mut bench = Bench::allowing_downtime(args).set("moves steer", true);
     let report = bench.run(&items);
     assert_eq!(
         report.story(),

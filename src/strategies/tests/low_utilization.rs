@@ -63,7 +63,7 @@ fn a_shrinking_pod_counts_at_its_old_size_only_with_prediction() {
     let items = cluster![nodes("a b"), shrinking, pod("web", "a").cpu(500)];
     let plugins = || json!({STRATEGY: low(json!({}))});
     assert_eq!(Bench::unpredicted(plugins()).evicts(&items), "");
-    assert_eq!(Bench::new(plugins()).evicts(&items), "web");
+    assert_eq!(Bench::allowing_downtime(plugins()).evicts(&items), "web");
 }
 
 fn node_reading(name: &str, cpu: &str, memory: &str, minutes_old: i64) -> Item {
@@ -211,7 +211,8 @@ fn with_prediction_the_mean_is_of_the_nodes_that_take_workloads() {
     for (name, third, expected) in cases {
         let web = replicas("web", "a a a", |pod| pod.cpu(800));
         let items = cluster![nodes("a b"), web, ballast("b", 800), third];
-        let evicted = Bench::new(json!({STRATEGY: deviation("cpu", 10, 10)})).evicts(&items);
+        let evicted =
+            Bench::allowing_downtime(json!({STRATEGY: deviation("cpu", 10, 10)})).evicts(&items);
         assert_eq!(evicted, expected, "{name}");
     }
 }
@@ -229,7 +230,9 @@ fn a_cycle_warns_of_deviations_that_the_mean_puts_out_of_reach() {
         ),
     ];
     for (args, expected) in cases {
-        let warnings = Bench::new(json!({STRATEGY: args})).run(&items).problems;
+        let warnings = Bench::allowing_downtime(json!({STRATEGY: args}))
+            .run(&items)
+            .problems;
         let endings: Vec<_> = warnings
             .iter()
             .filter_map(|text| text.rsplit(", ").next())

@@ -1,7 +1,7 @@
 use super::table::*;
 
 fn bench() -> Bench {
-    Bench::new(json!({"MakeRoomForPendingPods": {}})).set("moves steer", true)
+    Bench::allowing_downtime(json!({"MakeRoomForPendingPods": {}})).set("moves steer", true)
 }
 
 fn pending(name: &str, millicores: u32) -> Item {

@@ -26,7 +26,7 @@ pub(super) fn check_predicted<const N: usize>(
     cases: [Case<'_>; N],
 ) {
     for (name, args, expected) in cases {
-        let report = Bench::new(json!({strategy: args})).run(items);
+        let report = Bench::allowing_downtime(json!({strategy: args})).run(items);
         assert_eq!(report.story(), expected, "{name}");
     }
 }
@@ -35,7 +35,7 @@ pub(super) fn check_predicted<const N: usize>(
 #[track_caller]
 pub(super) fn check_idle<const N: usize>(strategy: &str, items: &[Item], cases: [Case<'_>; N]) {
     for (name, args, expected) in cases {
-        let report = Bench::new(json!({strategy: args})).run(items);
+        let report = Bench::allowing_downtime(json!({strategy: args})).run(items);
         assert_eq!(report.idle, [expected], "{name}");
     }
 }

@@ -1,0 +1,106 @@
+//! A PodDisruptionBudget, and what it allows.
+
+use super::{scalars::Text, selector::Selector};
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct DisruptionBudget {
+    pub name: Text,
+    /// `None` selects no pod.
+    pub selector: Option<Selector>,
+    pub allowed: i32,
+    pub healthy: i32,
+    pub desired_healthy: i32,
+    /// How many pods it covers, by its status.
+    pub expected: i32,
+    /// `None` if its spec sets no limit, or one that cannot be read.
+    pub rule: Option<BudgetRule>,
+    /// `maxUnavailable: 0` or `minAvailable: 100%`, which owners write to mean "never".
+    pub forbids_all: bool,
+    /// Its status is behind its spec.
+    pub lagging: bool,
+    pub always_allow_unhealthy: bool,
+    /// The disruption controller cannot count its pods, and so allows no eviction.
+    pub fails_to_sync: bool,
+    /// `None` if a person has written it.
+    pub operator: Option<BudgetOperator>,
+}
+
+/// The operator that manages a budget. Such a budget guards data, and an edit would be overwritten.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum BudgetOperator {
+    /// It lifts the budget once the node is cordoned and its volumes are detached.
+    Longhorn,
+    /// On a cordon it promotes another instance, if there is one.
+    CloudNativePg,
+    /// On an eviction request, its Drain Cleaner has the operator move the pod.
+    Strimzi,
+    /// On an eviction request, it migrates the virtual machine.
+    KubeVirt,
+    /// By the kind of the budget's controller.
+    Other(Text),
+}
+
+impl BudgetOperator {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Longhorn => "Longhorn",
+            Self::CloudNativePg => "CloudNativePG",
+            Self::Strimzi => "Strimzi",
+            Self::KubeVirt => "KubeVirt",
+            Self::Other(kind) => kind,
+        }
+    }
+}
+
+impl DisruptionBudget {
+    /// Whether it would allow no eviction even with all of its pods healthy, as `minAvailable: 1`
+    /// does for a sole replica.
+    pub fn never_allows(&self) -> bool {
+        let needs_every_pod = self.expected > 0 && self.desired_healthy >= self.expected;
+        self.fails_to_sync
+            || (self.allowed <= 0 && !self.lagging && (self.forbids_all || needs_every_pod))
+    }
+
+    /// What to do about a budget that never allows an eviction.
+    pub fn cure(&self) -> String {
+        match &self.operator {
+            Some(BudgetOperator::CloudNativePg) => {
+                "add an instance to the CloudNativePG cluster, so that the primary can switch over".into()
+            }
+            Some(operator) => format!(
+                "{} manages this budget, so leave it as it is, and see that operator's manual on node maintenance",
+                operator.name()
+            ),
+            None if self.fails_to_sync => {
+                "give minAvailable as a number of pods, which needs no scale subresource; the budget's events have the cause".into()
+            }
+            None if self.forbids_all => "set maxUnavailable: 1".into(),
+            None => "set maxUnavailable: 1, or run more replicas than minAvailable".into(),
+        }
+    }
+}
+
+/// The limit in a PodDisruptionBudget's spec.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum BudgetRule {
+    MinAvailable(i32),
+    MinAvailablePercent(u8),
+    MaxUnavailable(i32),
+    MaxUnavailablePercent(u8),
+}
+
+impl BudgetRule {
+    /// How many of so many pods must stay healthy. The disruption controller rounds both
+    /// percentages up.
+    pub fn desired_healthy(self, expected: i32) -> i32 {
+        let share = |percent: u8| expected.saturating_mul(percent.into()).saturating_add(99) / 100;
+        let desired = match self {
+            Self::MinAvailable(pods) => pods,
+            Self::MinAvailablePercent(percent) => share(percent),
+            Self::MaxUnavailable(pods) => expected.saturating_sub(pods),
+            Self::MaxUnavailablePercent(percent) => expected.saturating_sub(share(percent)),
+        };
+        desired.max(0)
+    }
+}
