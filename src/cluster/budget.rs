@@ -37,7 +37,7 @@ pub(crate) enum BudgetOperator {
     Strimzi,
     /// On an eviction request, it migrates the virtual machine.
     KubeVirt,
-    /// By the kind of the budget's controller.
+    /// By the kind of the budget's owner, or by its label `managed-by`.
     Other(Text),
 }
 

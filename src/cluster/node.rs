@@ -38,8 +38,9 @@ impl Node {
     pub(crate) const HOW_TO_RELEASE_PODS: &str = "once the machine is off, delete the node, or taint it \
         node.kubernetes.io/out-of-service=nodeshutdown:NoExecute";
 
-    const CONTROL_PLANE_ROLES: [&str; 3] = [
+    const CONTROL_PLANE_ROLES: [&str; 4] = [
         "node-role.kubernetes.io/control-plane",
+        "node-role.kubernetes.io/controlplane",
         "node-role.kubernetes.io/master",
         "node-role.kubernetes.io/etcd",
     ];

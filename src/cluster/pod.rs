@@ -170,23 +170,32 @@ impl Pod {
             .any(|owner| owner.controller && *owner.kind == *kind && owner.is_builtin())
     }
 
-    /// A Deployment counts as the owner of its ReplicaSets' pods.
+    /// In any letter case. A Deployment counts as the owner of its ReplicaSets' pods, and a CronJob
+    /// as that of its Jobs', which it names after the minute for which they were scheduled.
     pub(crate) fn has_owner_among(&self, kinds: &[String]) -> bool {
-        let is_of_deployment = |kind: &str| kind == "Deployment" && self.workload().1 == kind;
-        kinds
-            .iter()
-            .any(|kind| self.is_owned_by(kind) || is_of_deployment(kind))
+        let is_listed = |kind: &str| kinds.iter().any(|listed| listed.eq_ignore_ascii_case(kind));
+        let is_scheduled = |job: &Owner| {
+            let (_, minute) = job.name.rsplit_once('-').unwrap_or_default();
+            minute.len() == 8 && minute.bytes().all(|digit| digit.is_ascii_digit())
+        };
+        self.owners().iter().any(|owner| is_listed(&owner.kind))
+            || (is_listed("Deployment") && self.workload().1 == "Deployment")
+            || (is_listed("CronJob") && self.owner_of_kind("Job").is_some_and(is_scheduled))
     }
 
     /// Whether it does a piece of work and ends, as a Job's pod, a CI runner or a workflow's step
     /// does. An eviction loses that work.
     pub(crate) fn runs_once(&self) -> bool {
         // These never restart either, but serve until their operator replaces them.
-        let is_service = self.can_migrate()
-            || self.is_owned_by("VirtualMachineInstance")
+        let is_service = self.is_owned_by("VirtualMachineInstance")
             || self.labels.get("longhorn.io/component").is_some();
         let is_run_by_owner = self.template.details.can_finish && self.gets_replacement();
         self.is_owned_by("Job") || (is_run_by_owner && !is_service)
+    }
+
+    /// Whether its workload is down without it. A Ray cluster's pods may never restart, and serve too.
+    pub(crate) fn is_service(&self) -> bool {
+        !self.runs_once() || self.is_owned_by("RayCluster")
     }
 
     /// KubeVirt answers its eviction with a live migration, so nothing goes down.

@@ -53,6 +53,11 @@ impl<'a> PodRef<'a> {
         self.node
     }
 
+    /// Whether it is Ready, and on a node that is up. A pod's condition outlasts its node.
+    pub(crate) fn serves(self) -> bool {
+        self.ready && !self.is_terminating() && self.node.is_some_and(|node| node.ready)
+    }
+
     /// The pod, for as long as the cycle lasts.
     pub fn get(self) -> &'a Pod {
         self.pod

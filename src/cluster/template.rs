@@ -51,6 +51,8 @@ pub(crate) struct Details {
     pub init_images: Box<[Text]>,
     pub ports: Box<[HostPort]>,
     pub ephemeral_volumes: Box<[EphemeralVolume]>,
+    /// The CSI drivers of the volumes that are written in its spec, with no claim.
+    pub inline_drivers: Box<[Text]>,
     /// The resource claims that its spec names.
     pub claim_sources: Box<[ClaimSource]>,
     /// It has an emptyDir or a hostPath volume.

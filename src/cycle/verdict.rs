@@ -358,6 +358,7 @@ mod tests {
         for reason in protections
             .chain(stops)
             .chain(KeepReason::iter())
+            .chain(Misfit::iter().map(KeepReason::Unsuitable))
             .chain(NoSurge::iter().map(KeepReason::CannotSurge))
         {
             let (label, sentence, setting) = reason.words();

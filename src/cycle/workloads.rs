@@ -54,7 +54,7 @@ impl<'a> Workload<'a> {
             example: snapshot.example(cohorts[0]).get(),
             specified,
             wanted: specified.max(pods.len() as u64 + due_back),
-            ready: pods.iter().filter(|pod| pod.ready).count() as u64,
+            ready: pods.iter().filter(|pod| pod.serves()).count() as u64,
             unschedulable: pods.iter().any(|pod| pod.is_unschedulable()),
             pods: pods.into(),
         }

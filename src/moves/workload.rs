@@ -5,7 +5,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use crate::cluster::{
-    Controller, Deployment, Effect, Kind, Millis, Object, Pod, Store, Taint, Text, marks::Baseline,
+    Controller, Deployment, Effect, Kind, Millis, Node, Object, Pod, Store, Taint, Text,
+    marks::Baseline,
 };
 
 type WorkloadName<'p> = (&'p str, &'p str, &'p str);
@@ -74,7 +75,9 @@ impl<'v> WorkloadView<'v> {
             .pods
             .iter()
             .filter(|pod| *pod.uid != *uid && !self.going.contains(&pod.uid));
-        others.filter(|pod| is_serving(pod)).count() as i32
+        others
+            .filter(|pod| is_serving(pod) && self.node_of(pod).is_some_and(|node| node.ready))
+            .count() as i32
     }
 
     pub fn baseline(&self, pod: &Pod) -> Baseline {
@@ -128,18 +131,20 @@ impl<'v> WorkloadView<'v> {
 
     /// Whether the pod's node is gone, down or being drained. Its Ready condition outlasts that.
     pub fn is_on_doomed_node(&self, pod: &Pod) -> bool {
-        let Some(name) = &pod.node_name else {
-            return false;
+        let evicts = |taint: &Taint| {
+            taint.effect == Effect::NoExecute && !taint.is_tolerated(&pod.template.tolerations)
         };
-        match self.store.get(Kind::Node, &("".into(), name.clone())) {
-            Some(Object::Node(node)) => {
-                let evicts = |taint: &Taint| {
-                    taint.effect == Effect::NoExecute
-                        && !taint.is_tolerated(&pod.template.tolerations)
-                };
-                node.is_losing_its_pods() || node.taints.iter().any(evicts)
-            }
-            _ => true,
+        let is_doomed = |node: &Node| node.is_losing_its_pods() || node.taints.iter().any(evicts);
+        pod.node_name.is_some() && self.node_of(pod).is_none_or(is_doomed)
+    }
+
+    fn node_of(&self, pod: &Pod) -> Option<&'v Node> {
+        match self
+            .store
+            .get(Kind::Node, &("".into(), pod.node_name.clone()?))?
+        {
+            Object::Node(node) => Some(node),
+            _ => None,
         }
     }
 

@@ -78,6 +78,11 @@ impl<'a> Conflicts<'a> {
     }
 
     #[inline]
+    /// Whether the pods that it must join are there.
+    pub fn meets_affinity(&self, node: NodeRef<'_>) -> bool {
+        self.affinity.unmet_affinity(node).is_none()
+    }
+
     fn skew_or_unmet_affinity(&self, node: NodeRef<'_>) -> Option<FilterFailure<'a>> {
         if let Some(constraint) = self.spread.broken(node) {
             return Some(FilterFailure::Skew(constraint));

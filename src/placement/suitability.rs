@@ -72,13 +72,14 @@ fn known_to_work<'a>(index: &Index<'a>, pod: PodRef<'a>, key: &'static str) -> V
     let replicas = replicas
         .iter()
         .flat_map(|cohort| index.snapshot.members(*cohort));
-    for replica in replicas.filter(|replica| replica.ready).chain([pod]) {
-        if let Some(value) = replica.node().and_then(|node| node.get().labels.get(key))
-            && !values.contains(&value)
-        {
-            values.push(value);
-        }
+    let label = |pod: PodRef<'a>| pod.node()?.get().labels.get(key);
+    values.extend(replicas.filter(|replica| replica.ready).filter_map(label));
+    // The pod's own node may be the very reason why it is not Ready.
+    if pod.ready || values.is_empty() {
+        values.extend(label(pod));
     }
+    values.sort_unstable();
+    values.dedup();
     values
 }
 
@@ -116,7 +117,9 @@ fn drivers_in_use<'a>(snapshot: &'a Snapshot, pod: PodRef<'a>) -> Vec<&'a str> {
         return Vec::new();
     };
     let drivers = attachments::needed_by(snapshot, pod.get()).map(|disk| disk.driver);
+    let inline = pod.get().template.details.inline_drivers.iter();
     drivers
+        .chain(inline.map(|driver| &**driver))
         .filter(|driver| has_driver(snapshot, node, driver))
         .collect()
 }

@@ -364,5 +364,14 @@ fn not_a_choice(choices: &[Value], found: &Value) -> String {
 
 fn is_meant_to_stop(key: &str) -> bool {
     let word = key.replace(['-', '_'], "").to_ascii_lowercase();
-    ["dryrun", "pause", "paused", "suspend", "suspended"].contains(&&*word)
+    [
+        "dryrun",
+        "pause",
+        "paused",
+        "suspend",
+        "suspended",
+        "enabled",
+        "disabled",
+    ]
+    .contains(&&*word)
 }

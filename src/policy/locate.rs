@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     diagnostic::Diagnostic,
     format::{API_VERSION, KIND},
+    recipes::Recipe,
     search::{Located, Texts, parts},
 };
 use crate::{
@@ -186,8 +187,8 @@ fn search_value(
             from_helm: false,
         }));
     }
-    if value.get(HELM_KEY).is_some() {
-        return Ok(Some(from_helm_values(value, spots)));
+    if value.get(HELM_KEY).is_some() || value["cmdOptions"]["recipe"].is_string() {
+        return from_helm_values(value, spots).map(Some);
     }
     for (key, part) in parts(value) {
         // Argo CD ignores `values` altogether beside `valuesObject`.
@@ -196,7 +197,10 @@ fn search_value(
         }
         let part_spots = spots.nearest(&[&key]);
         let found = match part.as_str() {
-            Some(inner) if HELM_TEXT_KEYS.contains(&key.as_str()) && inner.contains(HELM_KEY) => {
+            Some(inner)
+                if HELM_TEXT_KEYS.contains(&key.as_str())
+                    && (inner.contains(HELM_KEY) || inner.contains("cmdOptions")) =>
+            {
                 let embedding = texts.open(text, part_spots.at)?;
                 let mut found =
                     search_text(inner, texts).map_err(|error| embedding.error(error))?;
@@ -219,7 +223,10 @@ fn search_value(
 }
 
 /// The chart adds `apiVersion` and `kind` to `deschedulerPolicy`.
-fn from_helm_values(values: &Value, spots: &Spots) -> Unwrapped {
+fn from_helm_values(values: &Value, spots: &Spots) -> Result<Unwrapped, Error> {
+    if let Some(name) = values["cmdOptions"]["recipe"].as_str() {
+        return from_recipe(name, values, spots);
+    }
     let mut policy = values[HELM_KEY].clone();
     if let Value::Object(fields) = policy {
         let version = match &values["deschedulerPolicyAPIVersion"] {
@@ -231,10 +238,35 @@ fn from_helm_values(values: &Value, spots: &Spots) -> Unwrapped {
             policy[key] = value;
         }
     }
-    Unwrapped {
+    Ok(Unwrapped {
         policy: Located::new(policy, spots.nearest(&[HELM_KEY]).clone()),
         from_helm: true,
+    })
+}
+
+/// The chart lays `deschedulerPolicy` over the recipe, but for its profiles and a `surge` that
+/// could be the chart's own.
+fn from_recipe(name: &str, values: &Value, spots: &Spots) -> Result<Unwrapped, Error> {
+    let mut policy = Located::new(Value::Null, spots.nearest(&[HELM_KEY]).clone());
+    if let Some(recipe) = Recipe::named(name) {
+        let mut overrides = values[HELM_KEY].as_object().cloned().unwrap_or_default();
+        overrides.retain(|key, _| key != "profiles" && key != "strategies");
+        if let Some(Value::Object(moves)) = overrides.get_mut("moves") {
+            moves.retain(|key, value| key != "surge" || value != "Preferred");
+        }
+        policy.value = bare(recipe.text)?.value;
+        json_patch::merge(&mut policy.value, &Value::Object(overrides));
+    } else {
+        let place = spots.nearest(&["cmdOptions", "recipe"]).at;
+        let message = format!("there is no recipe {name:?}; `reseat recipes` lists them");
+        policy
+            .diagnostics
+            .push(Diagnostic::new(place, Severity::Error, message));
     }
+    Ok(Unwrapped {
+        policy,
+        from_helm: false,
+    })
 }
 
 /// Argo CD's `helm.parameters` override the values, as `--set` does. They are not applied here.

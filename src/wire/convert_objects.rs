@@ -131,15 +131,25 @@ fn budget_operator(shared: &mut Interner, budget: &wire::Budget) -> Option<Budge
     };
     let known = [
         ("longhorn.io/", BudgetOperator::Longhorn),
-        ("cnpg.io/", BudgetOperator::CloudNativePg),
+        ("cnpg.io/instanceRole", BudgetOperator::CloudNativePg),
         ("strimzi.io/", BudgetOperator::Strimzi),
         ("kubevirt.io/created-by", BudgetOperator::KubeVirt),
     ];
     if let Some((_, operator)) = known.into_iter().find(|(prefix, _)| selects(prefix)) {
         return Some(operator);
     }
-    let owner = budget.metadata.owner_references.first()?;
-    Some(BudgetOperator::Other(shared.text(&owner.kind)))
+    match budget.metadata.owner_references.first() {
+        Some(owner) if owner.api_version.starts_with("postgresql.cnpg.io/") => {
+            Some(BudgetOperator::CloudNativePg)
+        }
+        Some(owner) => Some(BudgetOperator::Other(shared.text(&owner.kind))),
+        None => {
+            let manager = budget.metadata.labels.get("app.kubernetes.io/managed-by")?;
+            manager
+                .contains("operator")
+                .then(|| BudgetOperator::Other(shared.text(manager)))
+        }
+    }
 }
 
 fn budget_rule(spec: &wire::BudgetSpec) -> Option<BudgetRule> {
@@ -294,9 +304,11 @@ pub(super) fn controller(
         first_ordinal: spec.ordinals.start,
         deployment,
         terminating: Time::millis(metadata.deletion_timestamp).is_some(),
-        cannot_create: conditions
-            .iter()
-            .any(|condition| condition.r#type == "ReplicaFailure" && condition.status == "True"),
+        cannot_create: conditions.iter().any(|condition| {
+            condition.r#type == "ReplicaFailure"
+                && condition.status == "True"
+                && condition.reason != "FailedDelete"
+        }),
     }))
 }
 

@@ -153,6 +153,11 @@ fn template(shared: &mut Interner, pod: &wire::Pod, mut parse_error: Option<Stri
         init_images: images(shared, &spec.init_containers),
         ports: host_ports(shared, spec),
         ephemeral_volumes: ephemeral_volumes(shared, spec),
+        inline_drivers: spec
+            .volumes
+            .iter()
+            .filter_map(|volume| Some(shared.text(&volume.source.csi.as_ref()?.driver)))
+            .collect(),
         claim_sources: claim_sources(shared, spec),
         local_storage: spec.volumes.iter().any(is_local),
         local_data: has_local_data(pod),

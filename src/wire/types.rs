@@ -145,7 +145,11 @@ messages! {
         #[prost(message, optional, tag = 1)] host_path: Option<Empty>,
         #[prost(message, optional, tag = 2)] empty_dir: Option<EmptyDir>,
         #[prost(message, optional, tag = 10)] persistent_volume_claim: Option<ClaimSource>,
+        #[prost(message, optional, tag = 28)] csi: Option<InlineCsiSource>,
         #[prost(message, optional, tag = 29)] ephemeral: Option<EphemeralSource>,
+    }
+    InlineCsiSource {
+        #[prost(string, tag = 1)] driver: String,
     }
     EmptyDir {
         #[prost(string, tag = 1)] medium: String,
@@ -308,6 +312,7 @@ messages! {
     Condition {
         #[prost(string, tag = 1)] r#type: String,
         #[prost(string, tag = 2)] status: String,
+        #[prost(string, tag = 4)] reason: String,
     }
     NodeInfo {
         #[prost(string, tag = 7)] kubelet_version: String,

@@ -29,6 +29,7 @@
       - {name: scratch, emptyDir: {medium: Memory}}
       - {name: data, persistentVolumeClaim: {claimName: data}}
       - {name: work, ephemeral: {volumeClaimTemplate: {spec: {storageClassName: fast}}}}
+      - {name: vault, csi: {driver: secrets.example.com}}
       - {name: key, secret: {secretName: private}}
     initContainers:
       - {name: sidecar, image: "example.com/sidecar:1", restartPolicy: Always, command: [private]}

@@ -10,6 +10,10 @@
   {{- fail (print "replicas: 0 stops only a Deployment, and kind is CronJob: " $pause) }}
 {{- end }}
 
+{{- if eq (toString .Values.enabled) "false" }}
+  {{- fail (print "enabled: false stops nothing, unless a parent chart names it as this one's condition: " $pause) }}
+{{- end }}
+
 {{- if $written.paused }}
   {{- if ne (get $flags "policy-config-file") "/policy-dir/policy.yaml" }}
     {{- fail "deschedulerPolicy.paused has no effect, since cmdOptions.policy-config-file names another policy: set paused in that file" }}
@@ -40,8 +44,8 @@
 {{- end }}
 {{- if and (hasKey (.Values.cmdOptions | default dict) "recipe") (kindIs "slice" $written.profiles) }}
   {{- range $written.profiles }}
-    {{- if or .dryRun .windows }}
-      {{- fail "a recipe replaces deschedulerPolicy.profiles, so their dryRun and windows have no effect: print it with `reseat recipes NAME`, and edit that" }}
+    {{- if or .dryRun .windows .paused .nodeSelector (eq (toString .enabled) "false") }}
+      {{- fail "a recipe replaces deschedulerPolicy.profiles, so their dryRun, windows, nodeSelector and the like have no effect: print it with `reseat recipes NAME`, and edit that" }}
     {{- end }}
   {{- end }}
 {{- end }}

@@ -35,12 +35,7 @@ pub(super) fn faults_of<'w, 'a>(
     workload: &'w Workload<'a>,
     has_several_zones: bool,
 ) -> Vec<Fault<'w, 'a>> {
-    // A virtual node is made for its pod, and another would be made for the replacement.
-    let is_serverless = workload
-        .pods
-        .iter()
-        .any(|pod| pod.node().is_some_and(|node| node.is_virtual()));
-    if !workload.is_service() || is_serverless {
+    if !workload.is_service() {
         return Vec::new();
     }
     let mut faults = Vec::new();
@@ -90,7 +85,10 @@ fn stuck_second_replica<'a>(
     state: &ClusterState<'a>,
     workload: &Workload<'a>,
 ) -> Option<(PodRef<'a>, String)> {
-    let node = workload.last_ready?.node()?;
+    let node = workload
+        .last_ready?
+        .node()
+        .filter(|node| !node.is_virtual())?;
     let pending = workload.pending?;
     if workload.replicas < 2 || !is_readable(state, pending) {
         return None;
@@ -144,7 +142,7 @@ fn crowding(workload: &Workload<'_>, has_several_zones: bool) -> Option<(Rule, S
     if !workload.is_replicated() || workload.replicas < 2 || workload.pods.len() < 2 {
         return None;
     }
-    let first = workload.pods[0].node()?;
+    let first = workload.pods[0].node().filter(|node| !node.is_virtual())?;
     let nodes = || workload.pods.iter().filter_map(|pod| pod.node());
     let pods = || count(workload.pods.len(), "pod");
     if nodes().all(|node| node == first) {
@@ -167,7 +165,8 @@ fn survey<'a>(state: &ClusterState<'a>, workload: &Workload<'a>) -> Survey<'a> {
     let mut survey = Survey::Sound;
     for &pod in &workload.pods {
         let Some(node) = pod.node() else { continue };
-        if !is_readable(state, pod) {
+        // A virtual node is made for its pod, and another would be made for the replacement.
+        if node.is_virtual() || !is_readable(state, pod) {
             continue;
         }
         // Nearly every pod would fit on its own node again, which settles both questions.

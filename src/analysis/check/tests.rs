@@ -514,9 +514,9 @@ fn nobody_is_told_to_loosen_an_operators_budget() {
         ]
     };
     assert_eq!(warnings(&guarded("longhorn.io/node", "a")), "");
-    assert_eq!(warnings(&guarded("cnpg.io/cluster", "a b")), "");
+    assert_eq!(warnings(&guarded("cnpg.io/instanceRole", "a b")), "");
     for (key, advice) in [
-        ("cnpg.io/cluster", "add an instance"),
+        ("cnpg.io/instanceRole", "add an instance"),
         ("other", "Elasticsearch manages"),
     ] {
         let found = findings(&guarded(key, "a"));

@@ -19,7 +19,8 @@ struct Availability {
 impl Availability {
     /// `None` if the pod's going costs nothing: it is unavailable already, or it is surged.
     fn of(candidate: &Candidate<'_, '_>) -> Option<Self> {
-        if !candidate.pod.ready || !candidate.pod.is_live() || candidate.method == Method::Surge {
+        if !candidate.pod.serves() || !candidate.pod.is_live() || candidate.method == Method::Surge
+        {
             return None;
         }
         let workload = candidate.workload();
@@ -51,7 +52,7 @@ impl Availability {
         for pod in &workload.pods {
             let (pods, ready) = groups.entry(pod.restart_group()).or_default();
             *pods += 1;
-            *ready += u64::from(pod.ready && !evicted.contains(&pod.id));
+            *ready += u64::from(pod.serves() && !evicted.contains(&pod.id));
         }
         let size = groups.values().map(|(pods, _)| *pods).max()?;
         let is_up = |(_, ready): &(u64, u64)| *ready == size;
@@ -77,7 +78,8 @@ impl Availability {
 fn left_with_none(candidate: &Candidate<'_, '_>) -> Option<Availability> {
     let pod = candidate.pod;
     let pods = Availability::of(candidate)?;
-    (pods.ready <= 1 && !pod.runs_once() && !pod.can_migrate()).then_some(pods)
+    let stays_up = pod.can_migrate() && pod.is_owned_by("VirtualMachineInstance");
+    (pods.ready <= 1 && pod.is_service() && !stays_up).then_some(pods)
 }
 
 /// Whether evicting the pod leaves its workload with no Ready pod.
@@ -121,7 +123,7 @@ pub(super) fn spares_last_ready_pod(candidate: &Candidate<'_, '_>) -> Verdict {
 /// A surge keeps the old pod while the workload has fewer Ready pods than it wants.
 pub(super) fn surge_can_end(candidate: &Candidate<'_, '_>) -> Verdict {
     if candidate.method == Method::Surge
-        && candidate.pod.ready
+        && candidate.pod.serves()
         && !candidate.must_leave()
         && let Some(workload) = candidate.workload()
         && workload.ready < workload.specified
@@ -154,7 +156,7 @@ pub(super) fn within_workload_budget(candidate: &Candidate<'_, '_>) -> Verdict {
 
 /// With no budget and no `maxUnavailable`, at most half of a workload is down at a time.
 pub(super) fn within_half_of_workload(candidate: &Candidate<'_, '_>) -> Verdict {
-    let restarts_service = candidate.context.predicts && !candidate.pod.runs_once();
+    let restarts_service = candidate.context.predicts && candidate.pod.is_service();
     if !(candidate.is_predicted_move() || restarts_service)
         || candidate.policy().max_unavailable.is_some()
     {

@@ -123,7 +123,7 @@ impl<'a> EvictionCounts<'a> {
         if charge.lost && pod.is_live() {
             let losses = self.by_workload.entry(pod.workload()).or_default();
             change(&mut losses.live);
-            if charge.unavailable && pod.ready {
+            if charge.unavailable && charge.pod.serves() {
                 change(&mut losses.ready);
             }
             if charge.unplaced {

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use crate::{
     cluster::{Kind, Millis, Phase, Pod, Selector, Snapshot, annotation, millis},
-    cycle::{Needs, Protection, Reads, workloads::Workloads},
+    cycle::{
+        Needs, Protection, Reads,
+        workloads::{self, Workloads},
+    },
     text::duration,
 };
 
@@ -110,6 +113,7 @@ impl Protections {
             .or_else(|| self.by_storage(pod, facts))
             .or_else(|| self.by_settings(pod, facts))
             .or_else(|| self.by_opt_out(pod, action, facts))
+            .or_else(|| self.by_restart_group(pod, action, facts))
             .or_else(|| self.by_job(pod, action))
             // Last, because callers take it to mean that nothing but time keeps the pod.
             .or_else(|| self.by_age(pod, facts.now))
@@ -232,6 +236,25 @@ impl Protections {
         } else {
             None
         }
+    }
+
+    /// The other pods of a LeaderWorkerSet's group would restart with it.
+    fn by_restart_group(
+        &self,
+        pod: &Pod,
+        action: Action,
+        facts: Facts<'_, '_>,
+    ) -> Option<Protection> {
+        let group = pod.restart_group().filter(|_| facts.predicts)?;
+        let workload = facts.workloads.with_key(&workloads::key(pod))?;
+        let mut members = workload
+            .pods
+            .iter()
+            .filter(|other| other.restart_group() == Some(group) && !other.asks_for_eviction());
+        members.find_map(|other| {
+            self.by_storage(other, facts)
+                .or_else(|| self.by_opt_out(other, action, facts))
+        })
     }
 
     /// The pod's work is lost, and a Job counts the eviction as one of its failures.

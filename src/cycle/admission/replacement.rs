@@ -4,9 +4,9 @@ use foldhash::HashSet;
 
 use super::Candidate;
 use crate::{
-    cluster::{Claim, Phase, PodRef, Snapshot},
+    cluster::{Phase, PodRef},
     cycle::{planned::Method, verdict::KeepReason},
-    placement::can_mount,
+    placement::{Conflicts, can_mount},
 };
 
 type Verdict = Result<(), KeepReason>;
@@ -37,27 +37,30 @@ pub(super) fn volumes_come_free(candidate: &Candidate<'_, '_>) -> Verdict {
         other.id != pod.id && !leaves_too
     };
     for (name, claim) in pod.get().claims.iter().zip(snapshot.claims_of(pod.get())) {
-        let Some(claim) = claim.filter(|claim| claim.single_node) else {
+        if claim.is_none_or(|claim| !claim.single_node) {
             continue;
-        };
+        }
         let users = candidate
             .context
             .workloads
             .users_of(pod.get().namespace(), name);
-        if users.iter().any(stays) && reaches_another_node(snapshot, claim, pod) {
+        if users.iter().any(stays) && may_land_elsewhere(candidate) {
             return Err(KeepReason::SharedVolume);
         }
     }
     Ok(())
 }
 
-/// False for a local disk, to whose node the replacement is sure to come back.
-fn reaches_another_node(snapshot: &Snapshot, claim: &Claim, pod: PodRef<'_>) -> bool {
-    let Some(volume) = snapshot.bound_volume(claim) else {
-        return true;
-    };
-    let mut nodes = snapshot.nodes();
-    nodes.any(|node| Some(node) != pod.node() && can_mount(&node, volume))
+/// False if the replacement is sure to come back: to a local disk, or to the pod that it must join.
+fn may_land_elsewhere(candidate: &Candidate<'_, '_>) -> bool {
+    let pod = candidate.pod;
+    let state = candidate.state;
+    let conflicts = Conflicts::new(state, pod);
+    state.index.snapshot.nodes().any(|node| {
+        let is_open = pod.template.node_rules.admits(&node) && conflicts.meets_affinity(node);
+        let mut volumes = state.index.snapshot.volumes_of(pod.get()).flatten();
+        Some(node) != pod.node() && is_open && volumes.all(|volume| can_mount(&node, volume))
+    })
 }
 
 pub(super) fn controller_can_create(candidate: &Candidate<'_, '_>) -> Verdict {
@@ -97,7 +100,7 @@ pub(super) fn earlier_pods_are_ready(candidate: &Candidate<'_, '_>) -> Verdict {
         if sibling.ordinal().is_none_or(|other| other >= ordinal) {
             continue;
         }
-        if !sibling.ready || sibling.is_terminating() || evicted.contains(&sibling.id) {
+        if !sibling.serves() || evicted.contains(&sibling.id) {
             return Err(KeepReason::EarlierPodUnready);
         }
         ready += 1;
@@ -123,8 +126,7 @@ pub(super) fn webhooks_stay_up(candidate: &Candidate<'_, '_>) -> Verdict {
             .collect();
         let serves_on = |other: PodRef<'_>| {
             other.id != pod.id
-                && other.ready
-                && !other.is_terminating()
+                && other.serves()
                 && !evicted.contains(&other.id)
                 && service.matches(&other.labels)
         };

@@ -37,13 +37,13 @@ pub(in crate::cycle) fn predict_move<'a>(
     forecast
 }
 
-/// A restart has no goal. It is held back only if it could turn a Ready pod into one that never starts.
+/// A restart has no goal. It is held back only if it could put the pod where it never starts.
 pub(in crate::cycle) fn predict_restart<'a>(
     simulation: &Simulation<'a>,
     pod: PodRef<'a>,
 ) -> Result<Forecast<'a>, KeepReason> {
     let forecast = simulation.forecast(pod);
-    if pod.ready && pod.gets_scheduled_replacement() {
+    if pod.gets_scheduled_replacement() {
         let suitability = Suitability::new(&simulation.state().index, pod);
         if let Some(misfit) = forecast
             .destinations()

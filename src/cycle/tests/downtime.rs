@@ -263,3 +263,26 @@ fn a_failed_pod_can_be_aged_from_its_failure() {
     let bench = Bench::new(json!({"RemoveFailedPods": {"minTimeSinceFailure": "2h"}}));
     assert_eq!(bench.evicts(&items), "stale");
 }
+
+#[test]
+fn a_ready_pod_on_a_dead_node_serves_nobody() {
+    let web = || replicas("web", "a c", |pod| pod);
+    let story = |node: Item| {
+        let items = cluster![
+            crate::testing::node("a").taint("NoSchedule"),
+            nodes("b"),
+            node,
+            web()
+        ];
+        Bench::new(taints()).run(&items).story()
+    };
+    assert!(story(node("c")).contains('>'));
+    assert!(story(node("c").down_for(90)).ends_with(":half_of_workload"));
+}
+
+#[test]
+fn asking_for_a_migration_does_not_make_a_sole_replica_safe_to_move() {
+    let asks = |pod| large(pod).annotate("descheduler.alpha.kubernetes.io/request-evict-only", "");
+    let items = overused(deployed("only", "a", asks));
+    assert_eq!(Bench::new(balance()).evicts(&items), "");
+}

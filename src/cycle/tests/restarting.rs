@@ -187,6 +187,10 @@ fn a_destination_has_the_volumes_driver() {
     };
     assert_eq!(story(on_b(&["files"])), "server:unsuitable_node");
     assert_eq!(story(on_b(&["files", "disks"])), "server>b");
+
+    let inline = pod("web-1", "a").set("spec volumes", json!([{"csi": {"driver": "vault"}}]));
+    let items = cluster![inline, drivers("a", &["vault"]), drivers("b", &[])];
+    assert_eq!(story(items), "web-1:unsuitable_node");
 }
 
 #[test]
@@ -208,6 +212,7 @@ fn a_destination_has_a_platform_that_the_workload_names_or_runs_on() {
         cluster![
             web(),
             sibling,
+            node("c").set("spec unschedulable", true),
             replicas("web", "c c c c c", |pod| pod).split_off(2)
         ]
     };
@@ -289,4 +294,16 @@ fn a_replacement_has_the_autoscalers_size_and_never_a_refused_one() {
         story(cluster![resizing("Deferred"), template("500m")]),
         "web:fits_nowhere"
     );
+}
+
+#[test]
+fn a_crashing_pod_is_not_restarted_onto_another_operating_system() {
+    let items = cluster![
+        node("a").label(OS, "linux"),
+        node("b").label(OS, "windows"),
+        ballast("a", 2000),
+        pod("web-1", "a").unready(),
+    ];
+    let story = Bench::new(everything()).run(&items).story();
+    assert!(story.contains("web-1:unsuitable_node"), "{story}");
 }

@@ -95,18 +95,24 @@ impl<'p, 'a> Planner<'p, 'a> {
     }
 
     /// For a pod that the packer could not place.
-    pub fn why_no_place(&self, cycle: &Cycle<'a>, pod: PodRef<'a>) -> Pin<'a> {
-        let has_place = |keeps_redundancy| {
+    pub fn why_no_place(&self, cycle: &mut Cycle<'a>, pod: PodRef<'a>) -> Pin<'a> {
+        let mut replicas = pod
+            .node()
+            .map(|node| cycle.pods_on(node))
+            .unwrap_or_default();
+        replicas.retain(|other| other.occupies_its_node() && other.workload() == pod.workload());
+        let receivers = self.problem().receivers(&self.choices);
+        let mut have_places = |keeps_redundancy| {
             let packer = Packer {
                 keeps_redundancy,
                 ..self.packer
             };
-            let receivers = self.problem().receivers(&self.choices);
+            let receivers = receivers.iter().copied();
             packer
-                .choose(cycle.state(), pod, receivers, Fit::First)
-                .is_some()
+                .pack(&mut cycle.trial(), &replicas, receivers, Fit::First)
+                .is_ok()
         };
-        if self.packer.keeps_redundancy && has_place(false) && !has_place(true) {
+        if self.packer.keeps_redundancy && have_places(false) && !have_places(true) {
             Pin::Redundancy(pod)
         } else {
             Pin::NoRoomFor(pod)
