@@ -18,6 +18,7 @@ mod daemon;
 mod manual;
 mod moves;
 mod placement;
+mod platform;
 mod policy;
 pub mod retry;
 mod strategies;

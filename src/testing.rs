@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 use crate::{
     cluster::{Millis, PodRef, Snapshot},
     cycle::{
-        Batch, Consolidation, CycleInput, Decision, EnabledStrategy, EvictionRequest,
-        EvictionResult, Evictor, FollowUp, Hint, LastLook, Ledger, Observer, Outcome, Summary,
-        ledger::Move,
+        Answer, Batch, Consolidation, CycleInput, Decision, EnabledStrategy, EvictionRequest,
+        Evictor, FollowUp, Hint, LastLook, Ledger, Observer, Outcome, Summary, ledger::Move,
     },
     placement::Scheduler,
     policy,
@@ -327,7 +326,7 @@ pub struct Bench {
     pub now: Millis,
     pub ledger: Ledger,
     /// By pod. The others are evicted.
-    pub answers: HashMap<&'static str, EvictionResult>,
+    pub answers: HashMap<&'static str, Answer>,
     /// The cluster as the last look finds it.
     pub meanwhile: Option<Vec<Item>>,
     /// What the cycles have handed to the queue.
@@ -445,7 +444,7 @@ impl Bench {
 }
 
 struct ScriptedEvictor<'a> {
-    answers: &'a HashMap<&'static str, EvictionResult>,
+    answers: &'a HashMap<&'static str, Answer>,
     batches: &'a mut Vec<Batch>,
     last_look: LastLook<'a>,
 }
@@ -455,12 +454,12 @@ impl Evictor for ScriptedEvictor<'_> {
         self.batches.push(batch);
     }
 
-    fn evict(&mut self, request: &EvictionRequest<'_>) -> EvictionResult {
+    fn evict(&mut self, request: &EvictionRequest<'_>) -> Answer {
         if let Err(reason) = self.last_look.check(request) {
-            return EvictionResult::Kept(reason);
+            return Answer::Kept(reason);
         }
         let answer = self.answers.get(request.pod.name()).cloned();
-        let answer = answer.unwrap_or(EvictionResult::Evicted);
+        let answer = answer.unwrap_or(Answer::Done);
         if answer.outcome().is_evicted() {
             self.last_look.confirm();
         }
@@ -560,7 +559,7 @@ impl Observer for Report {
         self.idle.push(why.into());
     }
 
-    fn followed(&mut self, _: &Move, _: &str, result: FollowUp) {
+    fn followed(&mut self, _: &Move, _: &str, result: FollowUp, _: Option<&str>) {
         self.followed.push(result);
     }
 }

@@ -9,7 +9,7 @@ use super::{
     verdict::Verdict,
 };
 use crate::{
-    cluster::{Interner, Pod, PodRef, Snapshot},
+    cluster::{Interner, PodRef, Snapshot},
     cycle::{
         Consolidation, Decision, DryRun, EnabledStrategy, KeepReason, Kept, Observer, Outcome,
     },
@@ -42,8 +42,7 @@ pub(super) struct Journal {
 
 /// A pod that the cycle evicted.
 pub(super) struct Departure {
-    id: u32,
-    pub pod: Pod,
+    pub id: u32,
     pub eviction: Eviction,
     /// False for a restart or a clean-up, which is not meant to change where pods run.
     pub is_move: bool,
@@ -127,7 +126,7 @@ impl Observer for Journal {
                 let eviction = self.eviction(decision);
                 self.departures.push(Departure {
                     id: decision.pod.id,
-                    pod: decision.pod.get().clone(),
+
                     eviction,
                     is_move: decision.is_move,
                 });

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     plan::{Eviction, Plan},
-    replacement::replacement_name,
     shares::Shares,
+    what_if::replacement_name,
 };
 use crate::cluster::{NodeRef, PodRef, Snapshot};
 

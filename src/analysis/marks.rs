@@ -1,5 +1,6 @@
 //! The marks of moves that a cluster holds: the data of `reseat cleanup`.
 
+use crate::cluster::Millis;
 use crate::cluster::{
     Store,
     marks::{NodeState, PodChange},
@@ -11,16 +12,24 @@ pub(crate) struct FoundMark {
     pub object: String,
     /// `None` if the mark does not say.
     pub manager: Option<String>,
+    /// `None` if there is no mark that can be read.
+    pub expires: Option<Millis>,
     /// What it records, or why it cannot be read.
     pub meaning: String,
     pub is_readable: bool,
 }
 
 impl FoundMark {
-    fn readable(object: String, manager: Option<String>, meaning: &str) -> Self {
+    fn readable(
+        object: String,
+        manager: Option<String>,
+        expires: Option<Millis>,
+        meaning: &str,
+    ) -> Self {
         Self {
             object,
             manager,
+            expires,
             meaning: meaning.into(),
             is_readable: true,
         }
@@ -30,6 +39,7 @@ impl FoundMark {
         Self {
             object,
             manager: None,
+            expires: None,
             meaning: error.to_string(),
             is_readable: false,
         }
@@ -49,7 +59,12 @@ pub(crate) fn find_marks(store: &Store, only_manager: Option<&str>) -> Vec<Found
                     PodChange::Released(_) => "released from its ReplicaSet",
                     PodChange::Withdrawn { .. } => "withdrawn as a replacement",
                 };
-                FoundMark::readable(object, Some(mark.manager), meaning)
+                FoundMark::readable(
+                    object,
+                    Some(mark.manager.clone()),
+                    Some(mark.expires()),
+                    meaning,
+                )
             }
             Err(error) => FoundMark::unreadable(object, error),
         });
@@ -64,11 +79,21 @@ pub(crate) fn find_marks(store: &Store, only_manager: Option<&str>) -> Vec<Found
                     NodeState::Empty { .. } => "tainted to stay empty",
                     NodeState::Resting => "not to be emptied for now",
                 };
-                found.push(FoundMark::readable(object, Some(mark.manager), meaning));
+                found.push(FoundMark::readable(
+                    object,
+                    Some(mark.manager.clone()),
+                    Some(mark.expires()),
+                    meaning,
+                ));
             }
             Some(Err(error)) => found.push(FoundMark::unreadable(object, error)),
             None if node.own_taint.is_some() => {
-                found.push(FoundMark::readable(object, None, "tainted, with no mark"));
+                found.push(FoundMark::readable(
+                    object,
+                    None,
+                    None,
+                    "tainted, with no mark",
+                ));
             }
             None => {}
         }

@@ -6,9 +6,10 @@ use super::{
     inputs::Inputs,
     journal::Journal,
     plan::{Ending, NodeChange, Plan},
-    replacement::replace,
     shares::Shares,
+    what_if::{Scenario, recount_budgets, replacement_name},
 };
+use crate::cluster::PodRef;
 use crate::{
     cluster::{Millis, Snapshot, millis},
     cycle::ledger::Cooldown,
@@ -105,23 +106,22 @@ impl Playback {
         }
 
         let mut has_moved = false;
+        let mut scenario = Scenario::new(&mut self.inputs.store, now);
         for departure in journal.departures {
+            let pod = self.snapshot.pod(departure.id);
             has_moved |= departure.is_move;
             // A queued move starts its cooldown when its turn comes, and not in the cycle.
             if departure.eviction.how.is_some()
                 && let Some(length) = self.inputs.policy.compiled.cooldown
             {
-                let cooldown = Cooldown::new(&departure.pod, now, length);
+                let cooldown = Cooldown::new(&pod, now, length);
                 self.inputs.ledger.start_cooldown(cooldown);
             }
             let lands_on = departure.eviction.lands_on.as_deref();
-            let mut pod = departure.pod;
-            if let Some(evicted) = self.snapshot.pod_named(pod.namespace(), pod.name()) {
-                pod.template = self.snapshot.replacement(evicted).clone();
-            }
-            replace(&mut self.inputs.store, pod, lands_on, now);
+            replace(&mut scenario, &self.snapshot, pod, lands_on);
             self.plan.evictions.push(departure.eviction);
         }
+        recount_budgets(&mut self.inputs.store, &self.snapshot, &[]);
         // The old one goes first, so that both are never in memory.
         self.snapshot = Snapshot::default();
         self.snapshot = Snapshot::new(&self.inputs.store);
@@ -141,6 +141,21 @@ impl Playback {
         let ages = profiles.filter_map(|profile| profile.protections.min_age);
         ages.max().unwrap_or_default()
     }
+}
+
+/// The pod goes. Its replacement, if it gets one, runs on `lands_on` or stays Pending.
+fn replace(
+    scenario: &mut Scenario<'_>,
+    snapshot: &Snapshot,
+    pod: PodRef<'_>,
+    lands_on: Option<&str>,
+) {
+    let replacement = scenario.displace(snapshot, pod);
+    let Some(node) = lands_on else { return };
+    // A DaemonSet's pod is not made for the scheduler to place, but for its own node.
+    let replacement = replacement
+        .unwrap_or_else(|| scenario.pending_copy(snapshot, pod, replacement_name(&pod.name)));
+    scenario.bind(&replacement, node);
 }
 
 /// A pod that is kept at first can go after all: by another strategy, or in a later cycle.

@@ -56,6 +56,9 @@ impl Cache {
                 ..Store::default()
             }),
             changes: Mutex::default(),
+            changed: watch::Sender::new(()),
+            own_pod: needs.own_pod.clone(),
+            page_size: needs.page_size,
             converter: Mutex::new(Converter::new(needs.annotations.clone())),
             required: needs.required.iter().copied().collect(),
             states: watch::Sender::new(
@@ -89,6 +92,11 @@ impl Cache {
     /// A snapshot that is taken after this call is current for as long as the count stays the same.
     pub fn change_count(&self) -> u64 {
         self.changes().count()
+    }
+
+    /// Tells of the changes to the store that come after this call.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.shared.changed.subscribe()
     }
 
     /// Cancels the token once a permission that cannot be done without is found missing.

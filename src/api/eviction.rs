@@ -1,6 +1,7 @@
 //! One call of the Eviction API: the request, and what each reply means.
 
 use std::time::Duration;
+use tokio_util::task::AbortOnDropHandle;
 
 use serde_json::json;
 
@@ -8,7 +9,7 @@ use super::guard::Guard;
 use crate::{
     client::{Client, Reply, Request, escape},
     cluster::Pod,
-    cycle::{EvictionResult, StopReason},
+    cycle::{Answer, StopReason},
 };
 
 /// How long a write in flight may take to finish once the program is stopping.
@@ -29,19 +30,17 @@ pub(crate) struct Eviction<'a> {
 }
 
 impl Eviction<'_> {
-    /// Sends the request once, and at once: the caller has waited for [`Client::take_turn`].
-    /// The future borrows nothing, so that it can be spawned.
-    pub fn send(
-        &self,
-        client: &Client,
-        guard: &Guard,
-    ) -> impl Future<Output = EvictionResult> + use<> {
-        call(
+    /// Sends the request once, and at once: a [`Gate`](super::Gate) must have opened for it.
+    pub async fn send(&self, client: &Client, guard: &Guard) -> Answer {
+        // Polled from a cycle's thread, each step of the call would cross to the runtime's and back.
+        let call = call(
             client.clone(),
             guard.clone(),
             self.request(),
             self.may_migrate,
-        )
+        );
+        let joined = AbortOnDropHandle::new(tokio::spawn(call)).await;
+        joined.unwrap_or_else(|error| Answer::Unknown(error.to_string()))
     }
 
     fn request(&self) -> Request {
@@ -67,7 +66,7 @@ impl Eviction<'_> {
     }
 }
 
-async fn call(client: Client, guard: Guard, request: Request, may_migrate: bool) -> EvictionResult {
+async fn call(client: Client, guard: Guard, request: Request, may_migrate: bool) -> Answer {
     match guard.bound(STOP_GRACE, client.send_now(request)).await {
         Ok(Ok(reply)) => {
             // Otherwise the next pod's request would follow at once.
@@ -77,9 +76,9 @@ async fn call(client: Client, guard: Guard, request: Request, may_migrate: bool)
             }
             interpret(&reply, may_migrate)
         }
-        Ok(Err(error)) => EvictionResult::Unknown(error.to_string()),
-        Err(StopReason::Timeout) => EvictionResult::Unknown("the cycle ran out of time".into()),
-        Err(_) => EvictionResult::Unknown("the program is stopping".into()),
+        Ok(Err(error)) => Answer::Unknown(error.to_string()),
+        Err(StopReason::Timeout) => Answer::Unknown("the cycle ran out of time".into()),
+        Err(_) => Answer::Unknown("the program is stopping".into()),
     }
 }
 
@@ -96,26 +95,23 @@ fn throttled_for(reply: &Reply) -> Option<Duration> {
     reply.headers.retry_after
 }
 
-fn interpret(reply: &Reply, may_migrate: bool) -> EvictionResult {
+fn interpret(reply: &Reply, may_migrate: bool) -> Answer {
     let says = |words: &str| reply.details().message.contains(words);
     match reply.status {
-        200..300 => EvictionResult::Evicted,
-        401 => EvictionResult::NotProcessed(reply.message()),
-        429 if throttled_for(reply).is_some() => EvictionResult::NotProcessed(reply.message()),
-        404 => EvictionResult::Gone,
-        409 if says("UID") => EvictionResult::Changed,
-        429 if may_migrate && says("Eviction triggered evacuation") => EvictionResult::Migrating,
+        200..300 => Answer::Done,
+        401 => Answer::NotProcessed(reply.message()),
+        429 if throttled_for(reply).is_some() => Answer::NotProcessed(reply.message()),
+        404 => Answer::Gone,
+        409 if says("UID") => Answer::Changed,
+        429 if may_migrate && says("Eviction triggered evacuation") => Answer::Migrating,
         // Without the feature gate we cannot follow the migration, but it has begun all the same.
-        429 if says("Eviction triggered evacuation") => EvictionResult::Unknown(reply.message()),
+        429 if says("Eviction triggered evacuation") => Answer::Unknown(reply.message()),
         // A 403 may also come from a terminating namespace, a budget or a webhook.
-        403 if says(r#"cannot create resource "pods/eviction""#) => {
-            EvictionResult::Halted(StopReason::Forbidden)
-        }
-        500 if says("more than one PodDisruptionBudget") => {
-            EvictionResult::Refused(reply.message())
-        }
-        400..=407 | 409..=499 => EvictionResult::Refused(reply.message()),
-        _ => EvictionResult::Unknown(reply.message()),
+        403 if says(r#"cannot create resource "pods/eviction""#) => Answer::Denied(reply.message()),
+        429 => Answer::PutOff(reply.message()),
+        500 if says("more than one PodDisruptionBudget") => Answer::Refused(reply.message()),
+        400..=407 | 409..=499 => Answer::Refused(reply.message()),
+        _ => Answer::Unknown(reply.message()),
     }
 }
 
@@ -139,14 +135,14 @@ mod tests {
                 .to_owned()
         };
         let cases = [
-            (201, "", "Evicted"),
+            (201, "", "Done"),
             (401, "Unauthorized", "NotProcessed"),
             (404, "", "Gone"),
             (409, "Precondition failed: UID in precondition", "Changed"),
             (
                 429,
                 "Cannot evict pod as it would violate the pod's disruption budget.",
-                "Refused",
+                "PutOff",
             ),
             (
                 429,
@@ -156,7 +152,7 @@ mod tests {
             (
                 403,
                 r#"User "x" cannot create resource "pods/eviction" in API group"#,
-                "Halted",
+                "Denied",
             ),
             (403, "namespace is being terminated", "Refused"),
             (

@@ -1,25 +1,20 @@
 //! Evicts through the Eviction API, after a last look at whether that is still right.
 
-use std::{sync::Arc, time::Duration};
+use super::{Gate, LedgerStore, Passage};
+use crate::cycle::Ledger;
+use crate::platform;
+use std::sync::Arc;
 
-use tokio::{runtime::Handle, time::Instant};
+use tokio::time::Instant;
 
 use super::{cache::Cache, eviction::Eviction, guard::Guard, refresh_schedule::RefreshSchedule};
 use crate::{
     client::Client,
     cluster::{Kind, Millis, Object, Pod, annotation},
     cycle::{
-        Batch, CycleInput, EvictionRequest, EvictionResult, Evictor, KeepReason, LastLook,
-        StopReason, ledger::Cooldown,
+        Answer, Batch, CycleInput, EvictionRequest, Evictor, KeepReason, LastLook, StopReason,
     },
 };
-
-/// Keeps cooldowns where the next leader will find them.
-pub(crate) trait CooldownStore: Send {
-    fn store(&mut self, cooldown: &Cooldown) -> Result<(), StopReason>;
-    /// The eviction did not happen after all.
-    fn withdraw(&mut self, cooldown: &Cooldown);
-}
 
 /// The queue of moves, which runs beside the cycle.
 pub(crate) trait MoveQueue: Send {
@@ -32,19 +27,19 @@ pub(crate) trait MoveQueue: Send {
 
 /// How a cycle's thread reaches the live cluster.
 pub(crate) struct ClusterLink {
-    pub runtime: Handle,
     pub client: Client,
     pub cache: Arc<Cache>,
     /// The cache's [`change_count`](Cache::change_count) from before the cycle's snapshot.
     pub change_count: u64,
     pub guard: Guard,
     pub is_paused: Box<dyn FnMut() -> bool + Send>,
-    pub cooldowns: Box<dyn CooldownStore>,
+    pub ledger: Arc<dyn LedgerStore>,
     pub queue: Box<dyn MoveQueue>,
 }
 
 pub(crate) struct LiveEvictor<'a> {
     link: ClusterLink,
+    gate: Gate,
     cycle: CycleInput<'a>,
     last_look: LastLook<'a>,
     schedule: RefreshSchedule,
@@ -54,6 +49,7 @@ impl<'a> LiveEvictor<'a> {
     pub fn new(link: ClusterLink, cycle: CycleInput<'a>) -> Self {
         Self {
             cycle,
+            gate: Gate::new(link.client.clone(), Some(Arc::clone(&link.ledger))),
             last_look: LastLook::new(cycle),
             schedule: RefreshSchedule::new(link.change_count),
             link,
@@ -61,31 +57,24 @@ impl<'a> LiveEvictor<'a> {
     }
 
     /// All that comes before the request. The error is why it must not be sent.
-    fn prepare(&mut self, request: &EvictionRequest<'_>) -> Result<(), EvictionResult> {
+    fn prepare(&mut self, request: &EvictionRequest<'_>) -> Result<(), Answer> {
         if !self.link.queue.admit_eviction(&request.pod) {
-            return Err(EvictionResult::Kept(KeepReason::WorkloadMoving));
+            return Err(Answer::Kept(KeepReason::WorkloadMoving));
         }
-        if let Some(cooldown) = &request.cooldown {
-            // Storing the cooldown takes a request, which a pod that must stay does not need.
+        loop {
             self.look_again(request)?;
-            self.link
-                .cooldowns
-                .store(cooldown)
-                .map_err(EvictionResult::Halted)?;
+            let approach = self
+                .gate
+                .approach(request.cooldown.as_ref(), &self.link.guard);
+            match platform::wait_for(approach).map_err(Answer::halted)? {
+                Passage::Open => return Ok(()),
+                Passage::StoredCooldown => self.schedule.skip_the_wait(),
+                Passage::TookToken => {}
+            }
         }
-        // Waiting for the rate limit can take long, so the last look comes after it.
-        let ClusterLink {
-            runtime,
-            guard,
-            client,
-            ..
-        } = &self.link;
-        let turn = runtime.block_on(guard.bound(Duration::ZERO, client.take_turn()));
-        turn.map_err(EvictionResult::Halted)?;
-        self.look_again(request)
     }
 
-    fn send(&self, request: &EvictionRequest<'_>) -> EvictionResult {
+    fn send(&mut self, request: &EvictionRequest<'_>) -> Answer {
         let eviction = Eviction {
             pod: &request.pod,
             profile: &request.strategy.profile_name,
@@ -95,40 +84,29 @@ impl<'a> LiveEvictor<'a> {
             may_migrate: self.cycle.migrations
                 && request.pod.has_annotation(annotation::REQUEST_EVICT_ONLY),
         };
-        let ClusterLink {
-            runtime,
-            guard,
-            client,
-            ..
-        } = &self.link;
         self.link.cache.changes().expect_eviction(&request.pod);
-        // Polled from this thread, each step of the call would cross to the runtime's and back.
-        let call = runtime.spawn(eviction.send(client, guard));
-        let result = runtime
-            .block_on(call)
-            .unwrap_or_else(|error| EvictionResult::Unknown(error.to_string()));
-        if result != EvictionResult::Evicted {
+        let result = platform::wait_for(eviction.send(&self.gate.client, &self.link.guard));
+        self.gate.spend(request.cooldown.as_ref(), &result);
+        if result != Answer::Done {
             self.link.cache.changes().doubt_eviction(&request.pod);
         }
         result
     }
 
-    fn look_again(&mut self, request: &EvictionRequest<'_>) -> Result<(), EvictionResult> {
+    fn look_again(&mut self, request: &EvictionRequest<'_>) -> Result<(), Answer> {
         if let Some(stop) = self.halted() {
-            return Err(EvictionResult::Halted(stop));
+            return Err(Answer::halted(stop));
         }
         if (self.link.is_paused)() {
-            return Err(EvictionResult::Halted(StopReason::Paused));
+            return Err(Answer::halted(StopReason::Paused));
         }
         if self.schedule.is_due(self.link.cache.change_count()) {
-            self.refresh(request).map_err(EvictionResult::Halted)?;
+            self.refresh(request).map_err(Answer::halted)?;
         }
-        self.last_look
-            .check(request)
-            .map_err(EvictionResult::Kept)?;
-        let now = chrono::Utc::now().timestamp_millis();
+        self.last_look.check(request).map_err(Answer::Kept)?;
+        let now = platform::now();
         if request.not_after.is_none_or(|closing| closing <= now) {
-            return Err(EvictionResult::Kept(KeepReason::OutsideWindow));
+            return Err(Answer::Kept(KeepReason::OutsideWindow));
         }
         self.check_unchanged(request)
     }
@@ -141,28 +119,28 @@ impl<'a> LiveEvictor<'a> {
             .cache
             .snapshot()
             .map_err(|_| StopReason::StaleView)?;
-        let now = chrono::Utc::now().timestamp_millis();
+        let now = platform::now();
         self.last_look.refresh(snapshot, now, request.ledger)?;
         self.schedule.record_refresh(began, change_count);
         Ok(())
     }
 
     /// Compares the pod, its node and its destination with what the watches show this instant.
-    fn check_unchanged(&self, request: &EvictionRequest<'_>) -> Result<(), EvictionResult> {
+    fn check_unchanged(&self, request: &EvictionRequest<'_>) -> Result<(), Answer> {
         let store = self.link.cache.store();
         let pod = request.pod.get();
         let key = (pod.template.namespace.clone(), pod.name.clone());
         match store.get(Kind::Pod, &key) {
-            None => return Err(EvictionResult::Gone),
+            None => return Err(Answer::Gone),
             Some(Object::Pod(current)) if current.is_like(pod) => {}
-            Some(_) => return Err(EvictionResult::Changed),
+            Some(_) => return Err(Answer::Changed),
         }
         // A restart does not depend on where the replacement lands.
         let destination = request.destination.filter(|_| request.is_move);
         for node in destination.into_iter().chain([request.node]) {
             match store.get(Kind::Node, &("".into(), node.name.clone())) {
                 Some(Object::Node(current)) if current.is_like(&node) => {}
-                _ => return Err(EvictionResult::Changed),
+                _ => return Err(Answer::Changed),
             }
         }
         Ok(())
@@ -176,9 +154,9 @@ impl Drop for LiveEvictor<'_> {
 }
 
 impl Evictor for LiveEvictor<'_> {
-    fn evict(&mut self, request: &EvictionRequest<'_>) -> EvictionResult {
+    fn evict(&mut self, request: &EvictionRequest<'_>) -> Answer {
         if self.cycle.dry_run {
-            return EvictionResult::Evicted;
+            return Answer::Done;
         }
         let result = match self.prepare(request) {
             Ok(()) => self.send(request),
@@ -189,10 +167,8 @@ impl Evictor for LiveEvictor<'_> {
             return result;
         }
         self.link.queue.forget_eviction(&request.pod);
-        if let Some(cooldown) = &request.cooldown {
-            self.link.cooldowns.withdraw(cooldown);
-        }
-        if matches!(result, EvictionResult::Gone | EvictionResult::Changed) {
+        self.gate.turn_back();
+        if matches!(result, Answer::Gone | Answer::Changed) {
             // If web-1 has turned unready, web-2 must not be judged as if it were still Ready.
             self.schedule.skip_the_wait();
         }
@@ -208,6 +184,12 @@ impl Evictor for LiveEvictor<'_> {
         }
     }
 
+    fn remember(&mut self, pod: &Pod, ledger: &Ledger) {
+        if !self.cycle.dry_run {
+            self.link.ledger.remember(pod, ledger);
+        }
+    }
+
     fn halted(&mut self) -> Option<StopReason> {
         if let Some(stop) = self.link.guard.check() {
             return Some(stop);
@@ -220,6 +202,6 @@ impl Evictor for LiveEvictor<'_> {
     }
 
     fn now(&self) -> Option<Millis> {
-        Some(chrono::Utc::now().timestamp_millis())
+        Some(platform::now())
     }
 }

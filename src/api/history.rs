@@ -3,13 +3,19 @@
 //! They have a key of their own in the state ConfigMap, so that `state.json` stays as earlier
 //! releases know it, and so that a damaged history cannot cost the ledger.
 
-use chrono::{DateTime, SubsecRound, Utc};
+use crate::platform;
+use chrono::NaiveDate;
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 use crate::{cluster::Pod, text::clip};
 
 const VERSION: u64 = 1;
 const MOST_RECORDS: usize = 500;
+
+/// Each is for one day and strategy, and takes about 130 bytes.
+const MOST_DAILY_TOTALS: usize = 400;
 /// With the 512 KiB of `state.json`, this leaves a third of the ConfigMap's 1 MiB free.
 const LARGEST: usize = 160 << 10;
 
@@ -31,12 +37,18 @@ pub(crate) struct Record {
     pub profile: String,
     pub reason: String,
     pub action: Action,
-    /// How a queued move ended, as in the metrics' `result` label.
+    /// How it ended, as in the metrics: a queued move's `result`, or a plain eviction's `outcome`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<String>,
-    /// The node of the replacement, if a queued move saw it get one.
+    /// The node of the replacement, if it was seen to get one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
+    /// Its workload had no other Ready pod.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub downtime: bool,
+    /// It was the last pod on a node that was to be emptied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub freed_node: bool,
 }
 
 /// What was done to the pod.
@@ -54,37 +66,115 @@ pub(crate) enum Action {
     GivenUp,
 }
 
-/// Who picked a pod, and why.
-pub(crate) struct Cause<'c> {
-    pub strategy: &'c str,
-    pub profile: &'c str,
-    pub reason: &'c str,
+/// Something to add to the history.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Entry {
+    Record(Box<Record>),
+    /// What a later cycle found of a plain eviction.
+    Outcome {
+        uid: String,
+        result: &'static str,
+        to: Option<String>,
+        freed_node: bool,
+    },
+}
+
+/// What the records of one strategy add up to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Totals {
+    pub moves: u64,
+    pub helped: u64,
+    pub came_back: u64,
+    pub undone: u64,
+    pub downtime: u64,
+    pub nodes_freed: u64,
+}
+
+impl Totals {
+    pub fn of(record: &Record) -> Self {
+        let has_result = |results: [&str; 2]| {
+            record
+                .result
+                .as_deref()
+                .is_some_and(|result| results.contains(&result))
+        };
+        let is_undone = record.action == Action::GivenUp;
+        Self {
+            moves: 1,
+            helped: has_result(["arrived", "helped"]).into(),
+            came_back: (!is_undone && has_result(["misplaced", "came_back"])).into(),
+            undone: is_undone.into(),
+            downtime: record.downtime.into(),
+            nodes_freed: record.freed_node.into(),
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.moves = self.moves.saturating_add(other.moves);
+        self.helped = self.helped.saturating_add(other.helped);
+        self.came_back = self.came_back.saturating_add(other.came_back);
+        self.undone = self.undone.saturating_add(other.undone);
+        self.downtime = self.downtime.saturating_add(other.downtime);
+        self.nodes_freed = self.nodes_freed.saturating_add(other.nodes_freed);
+    }
+}
+
+/// What is left of the records that have dropped out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Archive {
+    /// The time of the newest of them.
+    until: Option<DateTime<Utc>>,
+    /// By day in UTC, and strategy.
+    days: BTreeMap<NaiveDate, BTreeMap<String, Totals>>,
+}
+
+impl Archive {
+    fn is_empty(&self) -> bool {
+        self.days.is_empty()
+    }
+
+    fn add(&mut self, record: &Record) {
+        self.until = self.until.max(Some(record.time));
+        let day = self.days.entry(record.time.date_naive()).or_default();
+        day.entry(record.strategy.clone())
+            .or_default()
+            .add(Totals::of(record));
+        while self.days.values().map(BTreeMap::len).sum::<usize>() > MOST_DAILY_TOTALS {
+            self.days.pop_first();
+        }
+    }
 }
 
 impl Record {
     /// Something that happens now.
-    pub fn new(pod: &Pod, action: Action, cause: Cause<'_>) -> Self {
+    pub fn new(pod: &Pod, action: Action, strategy: &str, profile: &str, reason: &str) -> Self {
         let (namespace, kind, name) = pod.workload();
         let replica_set = pod.controller().filter(|owner| owner.kind() != kind);
         Self {
-            time: Utc::now().trunc_subsecs(3),
+            time: DateTime::from_timestamp_millis(platform::now()).unwrap_or_default(),
             namespace: namespace.into(),
             pod: pod.name().into(),
             uid: pod.uid.to_string(),
             workload: clip(format_args!("{kind}/{name}")),
             replica_set: replica_set.map(|owner| clip(owner.name())),
             node: pod.node_name.as_deref().unwrap_or_default().into(),
-            strategy: cause.strategy.into(),
-            profile: clip(cause.profile),
-            reason: clip(cause.reason),
+            strategy: strategy.into(),
+            profile: clip(profile),
+            reason: clip(reason),
             action,
             result: None,
             to: None,
+            downtime: false,
+            freed_node: false,
         }
     }
 
     fn is_confirmed_eviction(&self) -> bool {
-        matches!(self.action, Action::Evicted | Action::Surged)
+        matches!(
+            self.action,
+            Action::Evicted | Action::Surged | Action::Migrating
+        )
     }
 }
 
@@ -92,12 +182,15 @@ impl Record {
 pub(crate) struct History {
     /// The oldest first.
     records: Vec<Record>,
+    archive: Archive,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Stored<R> {
     version: u64,
     records: R,
+    #[serde(default, skip_serializing_if = "Archive::is_empty")]
+    archive: Archive,
 }
 
 #[derive(Deserialize)]
@@ -110,9 +203,55 @@ impl History {
         &self.records
     }
 
-    /// The end of a move completes the record of its eviction. Adding a record twice, as after a
-    /// write whose reply was lost, changes nothing.
-    pub fn add(&mut self, record: Record) {
+    /// By strategy. Records that have dropped out count by whole days.
+    pub fn totals_since(&self, since: DateTime<Utc>) -> BTreeMap<&str, Totals> {
+        let mut by_strategy = BTreeMap::<_, Totals>::new();
+        let days = self
+            .archive
+            .days
+            .range(since.date_naive()..)
+            .filter(|_| Some(since) <= self.archive.until);
+        for (strategy, totals) in days.flat_map(|(_, day)| day) {
+            by_strategy
+                .entry(strategy.as_str())
+                .or_default()
+                .add(*totals);
+        }
+        for record in self.records.iter().filter(|record| record.time >= since) {
+            by_strategy
+                .entry(&record.strategy)
+                .or_default()
+                .add(Totals::of(record));
+        }
+        by_strategy
+    }
+
+    /// Adding entries twice, as after a write whose reply was lost, changes nothing.
+    pub fn extend(&mut self, entries: &[Entry]) {
+        let archived_until = self.archive.until;
+        for entry in entries {
+            match entry {
+                Entry::Record(record) if Some(record.time) <= archived_until => {}
+                Entry::Record(record) => self.add(Record::clone(record)),
+                Entry::Outcome {
+                    uid,
+                    result,
+                    to,
+                    freed_node,
+                } => {
+                    if let Some(record) = self.records.iter_mut().rfind(|record| record.uid == *uid)
+                    {
+                        record.result = Some((*result).into());
+                        record.to.clone_from(to);
+                        record.freed_node = *freed_node;
+                    }
+                }
+            }
+        }
+    }
+
+    /// The end of a move completes the record of its eviction.
+    fn add(&mut self, record: Record) {
         let same_move = self.records.iter_mut().find(|earlier| {
             earlier.uid == record.uid
                 && (earlier.time == record.time || earlier.is_confirmed_eviction())
@@ -125,6 +264,7 @@ impl History {
             if record.result.is_some() {
                 earlier.result = record.result;
                 earlier.to = record.to;
+                earlier.freed_node = record.freed_node;
             }
             return;
         }
@@ -133,14 +273,8 @@ impl History {
             .partition_point(|earlier| earlier.time <= record.time);
         self.records.insert(place, record);
         if self.records.len() > MOST_RECORDS {
-            self.records.remove(0);
+            self.archive.add(&self.records.remove(0));
         }
-    }
-
-    /// Drops the records that are in `saved` exactly as they are here.
-    pub fn remove_saved(&mut self, saved: &Self) {
-        self.records
-            .retain(|record| !saved.records.contains(record));
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, String> {
@@ -156,27 +290,32 @@ impl History {
         let mut records = stored.records;
         records.sort_by_key(|record| record.time);
         records.drain(..records.len().saturating_sub(MOST_RECORDS));
-        Ok(Self { records })
+        Ok(Self {
+            records,
+            archive: stored.archive,
+        })
     }
 
-    /// Leaves out the oldest records, as far as the size limit asks.
+    /// Archives the oldest records, as far as the size limit asks.
     pub(super) fn text(&self) -> serde_json::Result<String> {
-        let with = |records: &[Record]| {
-            serde_json::to_string(&Stored {
-                version: VERSION,
-                records,
-            })
+        let mut stored = Stored {
+            version: VERSION,
+            records: &self.records[..],
+            archive: self.archive.clone(),
         };
-        let mut size = with(&[])?.len();
-        let mut first = self.records.len();
-        for record in self.records.iter().rev() {
-            size += serde_json::to_string(record)?.len() + ",".len();
-            if size > LARGEST {
-                break;
+        loop {
+            let text = serde_json::to_string(&stored)?;
+            let mut excess = text.len().saturating_sub(LARGEST);
+            if excess == 0 || stored.records.is_empty() {
+                return Ok(text);
             }
-            first -= 1;
+            while excess > 0
+                && let Some(oldest) = stored.records.split_off_first()
+            {
+                excess = excess.saturating_sub(serde_json::to_string(oldest)?.len());
+                stored.archive.add(oldest);
+            }
         }
-        with(&self.records[first..])
     }
 }
 
@@ -249,15 +388,24 @@ mod tests {
     }
 
     #[test]
-    fn a_move_that_ends_during_a_write_is_still_to_be_saved() {
-        let mut unsaved = History::default();
-        unsaved.add(record("api", 1, Action::Evicted));
-        unsaved.add(record("web", 2, Action::Evicted));
-        let saved = unsaved.clone();
-        unsaved.add(ended("arrived", record("web", 3, Action::Evicted)));
-        unsaved.remove_saved(&saved);
-        let expected = ended("arrived", record("web", 2, Action::Evicted));
-        assert_eq!(unsaved.records(), [expected]);
+    fn totals_outlast_the_records_and_count_each_once() {
+        const DAY: i64 = 86_400;
+        let entry = |number: i64| {
+            Entry::Record(Box::new(ended(
+                "arrived",
+                record(&number.to_string(), number * DAY / 100, Action::Surged),
+            )))
+        };
+        let entries: Vec<_> = (0..700).map(entry).collect();
+        let mut history = History::default();
+        for _ in 0..2 {
+            history.extend(&entries);
+            history = History::parse(&history.text().unwrap()).unwrap();
+        }
+        let helped_since = |day| {
+            history.totals_since(DateTime::from_timestamp(day * DAY, 0).unwrap())["RemoveDuplicates"].helped
+        };
+        assert_eq!([0, 1, 6].map(helped_since), [700, 600, 100]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Leader election on a Lease, by the rules of client-go, so that upstream and reseat exclude
 //! each other.
 
+use crate::platform;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
@@ -76,7 +77,12 @@ impl Elector {
                 tracing::info!(lease, "Acquired the lease");
                 return Ok(LeaseDeadline(Arc::new(Mutex::new(deadline))));
             }
-            sleep(self.election.retry.mul_f64(rand::random_range(1.0..2.2))).await;
+            sleep(
+                self.election
+                    .retry
+                    .mul_f64(platform::random_between(1.0, 2.2)),
+            )
+            .await;
         }
     }
 

@@ -14,14 +14,16 @@ use crate::{
 /// How long a list may keep silent.
 pub(crate) const LIST_PATIENCE: Duration = Duration::from_secs(25);
 
+pub(crate) const PAGE_SIZE: u32 = 2000;
+
 /// How fresh a list has to be.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Freshness<'a> {
     /// Whatever the server's cache holds.
     Any,
     NotOlderThan(&'a str),
-    /// Read through to etcd, in pages.
-    Current,
+    /// Read through to etcd, in pages of this many objects.
+    Current(u32),
 }
 
 /// The server answered, with a status that is not a success.
@@ -85,7 +87,9 @@ pub(crate) async fn list(
             Freshness::NotOlderThan(version) => request
                 .query("resourceVersion", version)
                 .query("resourceVersionMatch", "NotOlderThan"),
-            Freshness::Current => request.query("limit", "2000").query("continue", &page),
+            Freshness::Current(size) => request
+                .query("limit", &size.to_string())
+                .query("continue", &page),
         };
         client.take_turn().await;
         let Streaming { encoding, body, .. } =
@@ -100,7 +104,7 @@ pub(crate) async fn list(
         };
         match meta.r#continue {
             next if next.is_empty() => return Ok(meta.resource_version),
-            next if freshness == Freshness::Current && next != page => page = next,
+            next if matches!(freshness, Freshness::Current(_)) && next != page => page = next,
             _ => bail!("the server sent only part of the list"),
         }
     }

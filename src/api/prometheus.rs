@@ -1,5 +1,6 @@
 //! Instant queries of Prometheus.
 
+use crate::platform;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -56,7 +57,7 @@ pub(super) async fn query(cluster: &Client, provider: &Prometheus, query: &str) 
             tracing::warn!(query, warning, "Prometheus gave a warning");
         }
     }
-    shares(&answer, chrono::Utc::now().timestamp_millis())
+    shares(&answer, platform::now())
 }
 
 async fn token_from_secret(cluster: &Client, namespace: &str, name: &str) -> Result<String> {

@@ -1,5 +1,6 @@
 //! Keeps one kind current: lists it, watches it, and starts again after a failure.
 
+use crate::platform;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -127,7 +128,7 @@ impl Reflector {
         self.failures = self.failures.saturating_add(1);
         Reaction::Retry {
             error: format!("{error:#}"),
-            after: back_off.mul_f64(rand::random_range(0.5..1.0)),
+            after: back_off.mul_f64(platform::random_between(0.5, 1.0)),
         }
     }
 
@@ -219,13 +220,16 @@ impl Reflector {
     }
 
     async fn relist(&self) -> Result<String> {
+        if let Some(size) = self.shared.page_size {
+            return self.list(Freshness::Current(size)).await;
+        }
         let Some(version) = &self.version else {
             return self.list(Freshness::Any).await;
         };
         match self.list(Freshness::NotOlderThan(version)).await {
             // The server's cache may not have come as far as we have.
             Err(error) if matches!(status_of(&error), Some(400 | 410 | 422 | 504)) => {
-                self.list(Freshness::Current).await
+                self.list(Freshness::Current(list::PAGE_SIZE)).await
             }
             listed => listed,
         }

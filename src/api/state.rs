@@ -1,5 +1,6 @@
 //! Keeps the ledger, the last cycle's summary and the history in a ConfigMap.
 
+use super::{Entry, Pause};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -32,6 +33,23 @@ pub(crate) struct LastCycle {
     pub started: Millis,
     pub result: String,
     pub summary: Summary,
+    /// Earlier releases did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing: Option<CycleTiming>,
+}
+
+/// All in milliseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct CycleTiming {
+    pub duration: Millis,
+    /// That of the last tick. `None` for a single run, like `next_due`.
+    pub drift: Option<Millis>,
+    /// The latest time for the next tick.
+    pub next_due: Option<Millis>,
+    /// Since the start of the cycle before.
+    pub gap: Option<Millis>,
+    pub is_extra: bool,
 }
 
 #[derive(Serialize)]
@@ -79,6 +97,8 @@ pub(crate) struct StateStore {
     /// Why what is stored cannot be used. It is then left as it is.
     pub problem: Option<String>,
     /// As it was last read.
+    pub pause: Option<Pause>,
+    /// As it was last read.
     pub history: Result<History, UnreadableHistory>,
 }
 
@@ -101,6 +121,7 @@ impl StateStore {
             name,
             base: Ledger::default(),
             problem: None,
+            pause: None,
             history: Ok(History::default()),
         }
     }
@@ -113,12 +134,14 @@ impl StateStore {
     pub async fn load(&mut self, state: &mut State) -> Result<Option<String>> {
         let reply = self.send(Request::get(&self.path()), "get").await?;
         if reply.status == 404 {
+            self.pause = None;
             self.base = Ledger::default();
             self.problem = None;
             self.history = Ok(History::default());
             return Ok(None);
         }
         let map: Value = reply.json()?;
+        self.pause = Pause::of(&map);
         self.problem = None;
         let history = map["data"][HISTORY_KEY].as_str();
         self.history = match history.filter(|text| is_worth_keeping(text)) {
@@ -152,7 +175,7 @@ impl StateStore {
 
     /// Apply alone would let two writers of one name overwrite each other, so each write names the
     /// version that it has merged. `unsaved` is added to the stored history.
-    pub async fn save(&mut self, state: &mut State, unsaved: &History) -> Result<()> {
+    pub async fn save(&mut self, state: &mut State, unsaved: &[Entry]) -> Result<()> {
         for _ in 0..10 {
             let mut map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": self.namespace, "name": self.name}});
             let version = self.load(state).await?;
@@ -186,11 +209,11 @@ impl StateStore {
     }
 
     /// `None` if there is no record to store.
-    fn history_text(&self, unsaved: &History) -> serde_json::Result<Option<String>> {
+    fn history_text(&self, unsaved: &[Entry]) -> serde_json::Result<Option<String>> {
         let mut history = match &self.history {
             Ok(history) => history.clone(),
             Err(unreadable) => {
-                if !unsaved.records().is_empty() {
+                if !unsaved.is_empty() {
                     tracing::warn!(
                         configmap = self.name(),
                         error = unreadable.problem.as_str(),
@@ -200,9 +223,7 @@ impl StateStore {
                 return Ok(Some(unreadable.text.clone()));
             }
         };
-        for record in unsaved.records() {
-            history.add(record.clone());
-        }
+        history.extend(unsaved);
         if history.records().is_empty() {
             return Ok(None);
         }

@@ -1,5 +1,7 @@
 //! `reseat cleanup`: undoes the marks of unfinished moves, now.
 
+use crate::api::Gate;
+use crate::moves::Docket;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
@@ -15,7 +17,7 @@ use crate::{
     api::{Cache, Guard},
     client::{FieldOwner, Throttle},
     cluster::Kind,
-    cycle::{Needs, StopReason},
+    cycle::Needs,
     moves::{Claim, Driver, Event, Host, Progress, SharedQueue, Until},
     text::{count, duration, inert},
 };
@@ -74,7 +76,7 @@ pub(super) fn run(flags: &Flags) -> Result<()> {
                 refusals: HashMap::new(),
             },
             queue: SharedQueue::new(claim),
-            client: Some(client),
+            gate: Some(Gate::new(client, None)),
             guard: Guard {
                 stop,
                 deadline: None,
@@ -142,12 +144,8 @@ impl Host for CleanupHost {
         Arc::clone(&self.cache)
     }
 
-    async fn dispatch(&mut self, _: SharedQueue) -> Result<()> {
+    async fn judge(&mut self, _: Docket) -> Result<Option<Docket>> {
         bail!("a cleanup starts no move")
-    }
-
-    fn hold(&mut self) -> Option<StopReason> {
-        None
     }
 
     async fn report(&mut self, events: Vec<Event>, _: Progress) {

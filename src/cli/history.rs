@@ -1,8 +1,19 @@
 //! `reseat history`: the latest evictions and moves, from the state ConfigMap.
 
+use super::install::{self, DEFAULT_STATE, Install};
+use crate::{
+    api::{Entry, Totals},
+    client::Client,
+    cluster::millis,
+    cycle::FollowUp,
+    platform,
+    text::duration,
+};
+use chrono::{DateTime, Utc};
 use std::io::{self, Write};
+use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
@@ -13,13 +24,14 @@ use super::{
     target::Target,
 };
 use crate::{
-    api::{Action, History, Record, State, StateStore},
+    api::{Action, History, Record},
     moves::MoveResult,
 };
 
 const EXAMPLES: &str = "\
 Examples:
-  reseat history -n shop
+  reseat history --since 7d
+  reseat history node/worker-3
   reseat history -n shop deploy/web
   reseat history --state-configmap ops/reseat-state -o json";
 
@@ -27,7 +39,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Flags {
-    /// Show only this pod or workload: POD, NAMESPACE/POD, KIND/NAME or NAMESPACE/KIND/NAME
+    /// Show only this pod, workload or node: POD, NAMESPACE/POD, KIND/NAME, NAMESPACE/KIND/NAME or node/NAME
     subject: Option<String>,
     /// Show only this namespace [default: all]
     #[arg(short, long, value_name = "NAME")]
@@ -35,15 +47,15 @@ pub(super) struct Flags {
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
-    /// The one that reseat runs with
-    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = qualified_name, default_value = "kube-system/reseat-state")]
-    state_configmap: (String, String),
+    /// Show only this much of the past, such as 12h or 7d
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse_with_days)]
+    since: Option<Duration>,
     #[command(flatten)]
-    connection: Connection,
+    install: Install,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub(super) enum Format {
     Table,
     Json,
 }
@@ -54,31 +66,106 @@ pub(super) fn run(flags: &Flags) -> Result<()> {
         Some(subject) => Some(Target::readings(subject, namespace)?),
         None => None,
     };
-    let history = read(&flags.connection, &flags.state_configmap)?;
+    let history = read(&flags.install.connection, &flags.install.state_configmap)?;
+    let since = flags
+        .since
+        .and_then(|length| DateTime::from_timestamp_millis(platform::now() - millis(length)));
+    let since = since.unwrap_or(DateTime::<Utc>::MIN_UTC);
+
     let mut records = history.records().to_vec();
-    if let Some(targets) = targets {
+    records.retain(|record| record.time >= since);
+    if let Some(targets) = &targets {
         records.retain(|record| targets.iter().any(|target| target.matches(record)));
     } else if let Some(namespace) = namespace {
         records.retain(|record| record.namespace == namespace);
     }
-    output::print(|out| match flags.output {
-        Format::Json => output::json(out, &json!({"records": records})),
-        Format::Table if records.is_empty() => Ok(writeln!(out, "{}", nothing_in(&history))?),
-        Format::Table => Ok(write_table(out, &records)?),
+    // The daily totals do not tell namespaces or workloads apart.
+    let totals = if targets.is_none() && namespace.is_none() {
+        history.totals_since(since)
+    } else {
+        totals_of(&records)
+    };
+
+    output::print(|out| {
+        if let Format::Json = flags.output {
+            return output::json(out, &json!({"records": records, "totals": totals}));
+        }
+        if records.is_empty() {
+            writeln!(out, "{}", nothing_in(&history))?;
+        } else {
+            write_table(out, &records)?;
+        }
+        Ok(write_totals(out, &totals)?)
     })
+}
+
+fn totals_of(records: &[Record]) -> BTreeMap<&str, Totals> {
+    let mut by_strategy = BTreeMap::<_, Totals>::new();
+    for record in records {
+        by_strategy
+            .entry(record.strategy.as_str())
+            .or_default()
+            .add(Totals::of(record));
+    }
+    by_strategy
+}
+
+fn write_totals(out: &mut dyn Write, totals: &BTreeMap<&str, Totals>) -> io::Result<()> {
+    if totals.is_empty() {
+        return Ok(());
+    }
+    writeln!(out)?;
+    output::heading(out, "Totals")?;
+    let header = [
+        "STRATEGY",
+        "PODS",
+        "HELPED",
+        "CAME BACK",
+        "UNDONE",
+        "DOWNTIME",
+        "NODES FREED",
+    ];
+    let rows = totals.iter().map(|(strategy, totals)| {
+        [
+            strategy.to_string(),
+            totals.moves.to_string(),
+            totals.helped.to_string(),
+            totals.came_back.to_string(),
+            totals.undone.to_string(),
+            totals.downtime.to_string(),
+            totals.nodes_freed.to_string(),
+        ]
+    });
+    output::table(out, header, rows)
+}
+
+/// Adds a drain's moves. With no ConfigMap `named`, reseat may well not be installed, so a failure
+/// is not worth a word.
+pub(super) async fn add(client: &Client, named: Option<&(String, String)>, entries: &[Entry]) {
+    let configmap = named
+        .cloned()
+        .or_else(|| qualified_name(DEFAULT_STATE).ok());
+    let Some(configmap) = configmap.filter(|_| !entries.is_empty()) else {
+        return;
+    };
+    let adding = async {
+        let (mut store, mut state) = install::load(client.clone(), &configmap).await?;
+        store.save(&mut state, entries).await
+    };
+    if let Err(error) = adding.await
+        && named.is_some()
+    {
+        output::complain(
+            "warning",
+            format_args!("the moves are not in the history: {error:#}"),
+        );
+    }
 }
 
 pub(super) fn read(connection: &Connection, configmap: &(String, String)) -> Result<History> {
     block_on(async || {
-        let mut store = StateStore::new(connection.connect().await?, configmap.clone());
+        let (store, _) = install::load(connection.connect().await?, configmap).await?;
         let name = store.name();
-        let loaded = store.load(&mut State::default()).await;
-        let version = loaded.with_context(|| format!("reading the ConfigMap {name}"))?;
-        version.with_context(|| {
-            format!(
-                "there is no ConfigMap {name}; give the --state-configmap that reseat runs with"
-            )
-        })?;
         store.history.map_err(|history| {
             let remedy = "remove the key history.json to start afresh";
             anyhow!(
@@ -137,6 +224,7 @@ fn what(record: &Record) -> String {
     }
     if let Some(result) = &record.result
         && result != MoveResult::Arrived.label()
+        && result != FollowUp::Helped.label()
     {
         what += &format!(" ({result})");
     }

@@ -12,8 +12,10 @@ mod flags;
 mod history;
 mod html;
 mod inputs;
+mod install;
 mod output;
 mod page;
+mod pause;
 mod plan;
 mod policy_tools;
 mod program;
@@ -25,6 +27,7 @@ mod runtime;
 mod simulate;
 mod snapshot;
 mod snapshot_files;
+mod status;
 mod target;
 
 pub use program::Descheduler;

@@ -1,5 +1,6 @@
 //! The entry point: parses the arguments and starts the command that they name.
 
+use super::{pause, status};
 use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
@@ -38,6 +39,9 @@ enum Command {
     Plan(plan::Flags),
     Explain(explain::Flags),
     History(history::Flags),
+    Status(status::Flags),
+    Pause(pause::PauseFlags),
+    Resume(pause::ResumeFlags),
     Drain(drain::Flags),
     Cleanup(cleanup::Flags),
     Snapshot(snapshot::Flags),
@@ -154,6 +158,9 @@ impl Descheduler {
             Command::Drain(flags) => drain::run(&flags)?,
             Command::Cleanup(flags) => cleanup::run(&flags)?,
             Command::History(flags) => history::run(&flags)?,
+            Command::Status(flags) => status::run(&flags)?,
+            Command::Pause(flags) => pause::pause(&flags)?,
+            Command::Resume(flags) => pause::resume(&flags)?,
             Command::Recipes(flags) => recipes::run(&flags)?,
             Command::Snapshot(flags) => snapshot::run(&flags, &self.registry)?,
             Command::Schema => {

@@ -121,6 +121,9 @@ fn warn_of_flags_without_effect(flags: &RunFlags, has_own_limiter: bool) {
     }
     if flags.cadence.descheduling_interval.is_zero() {
         let when = " without --descheduling-interval";
+        if !flags.cadence.min_interval.is_zero() {
+            no_effect("min-interval", when);
+        }
         if flags.cadence.jitter_factor > 0.0 {
             no_effect("jitter-factor", when);
         }
@@ -192,6 +195,7 @@ fn settings(flags: &RunFlags, retry: Option<Arc<dyn RateLimiter>>) -> Result<Set
         interval: cadence.descheduling_interval,
         timing: cadence.timing,
         jitter: cadence.jitter_factor,
+        min_interval: Some(cadence.min_interval).filter(|pause| !pause.is_zero()),
         cycle_timeout: Some(cadence.cycle_timeout).filter(|timeout| !timeout.is_zero()),
         dry_run: flags.dry_run,
         prediction: deciding.prediction == Switch::On,

@@ -40,6 +40,9 @@ pub(super) struct Cadence {
     /// The time between cycles. With 0, run one cycle and exit
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "0")]
     pub descheduling_interval: Duration,
+    /// Let a change that matters, such as a new or cordoned node, start an extra cycle this long after the last one at the soonest. With 0, none does
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "0")]
+    pub min_interval: Duration,
     /// Whether the interval counts from a cycle's start or from its end
     #[arg(long, value_name = "MODE", default_value = "non-sliding")]
     pub timing: Timing,

@@ -18,16 +18,18 @@ pub(super) fn block_on<T>(work: impl AsyncFnOnce() -> Result<T>) -> Result<T> {
     result
 }
 
-/// A token that SIGTERM and SIGINT cancel.
+/// A token that SIGTERM, SIGINT and SIGHUP cancel. A terminal that closes sends the last.
 pub(super) fn stop_on_signal() -> Result<CancellationToken> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
     let stop = CancellationToken::new();
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
+            _ = hang_up.recv() => {}
         }
         drop(guard);
         tracing::info!("Stopping");

@@ -77,7 +77,10 @@ impl<'t> Target<'t> {
         }
         let workload = record.workload.split_once('/');
         let replica_set = record.replica_set.as_deref();
-        self.is("Pod", &record.pod)
+        let is_node = ["node", "nodes", "no"].contains(&self.kind);
+        let has_node = record.node == self.name || record.to.as_deref() == Some(self.name);
+        (is_node && has_node)
+            || self.is("Pod", &record.pod)
             || workload.is_some_and(|(kind, name)| self.is(kind, name))
             || replica_set.is_some_and(|name| self.is("ReplicaSet", name))
     }

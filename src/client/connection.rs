@@ -75,6 +75,12 @@ impl Client {
         Transport::new(config).await.map(Self::over)
     }
 
+    /// A client whose requests go wherever kube's does.
+    #[cfg(test)]
+    pub(crate) fn simulated(client: kube::Client) -> Self {
+        Self::over(Transport::simulated(client))
+    }
+
     fn over(transport: Transport) -> Self {
         Self {
             transport: Arc::new(transport),

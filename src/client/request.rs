@@ -103,6 +103,14 @@ impl Request {
         }
     }
 
+    /// Asks for the object's metadata alone.
+    pub(crate) fn accept_metadata(self) -> Self {
+        Self {
+            accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json",
+            ..self
+        }
+    }
+
     pub(crate) fn content_type(self, content_type: &'static str) -> Self {
         Self {
             content_type,

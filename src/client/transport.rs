@@ -78,6 +78,24 @@ impl Transport {
         })
     }
 
+    #[cfg(test)]
+    pub fn simulated(client: kube::Client) -> Self {
+        let state = State {
+            config: Config::new(http::Uri::from_static("http://simulated")),
+            token_file: None,
+            token_read_at: Instant::now(),
+            session: Session {
+                client,
+                rejected: Arc::default(),
+            },
+            no_renewal_before: Instant::now(),
+        };
+        Self {
+            server: server_of(&state.config),
+            state: Mutex::new(state),
+        }
+    }
+
     /// Signs in again first if the token file has changed, the server has answered 401, or a
     /// certificate from an exec plugin is about to expire. No request is ever sent twice.
     pub async fn session(&self) -> Result<Session, Error> {

@@ -24,9 +24,12 @@ pub const JOB_INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-coun
 pub const MOVE: &str = "reseat/move";
 /// reseat's mark on a node that it has tainted.
 pub const TAINT: &str = "reseat/taint";
+/// When a pod, or the pods of a namespace, may be evicted.
+pub const WINDOW: &str = "reseat/window";
 
 /// The annotations that are kept when an object is decoded. A check cannot see any other.
 pub const ON_PODS: &[&str] = &[
+    WINDOW,
     EVICT,
     PREFER_NO_EVICTION,
     REQUEST_EVICT_ONLY,

@@ -1,5 +1,6 @@
 //! A PodDisruptionBudget, and what it allows.
 
+use super::Pod;
 use super::{scalars::Text, selector::Selector};
 
 /// A PodDisruptionBudget.
@@ -60,6 +61,60 @@ impl DisruptionBudget {
         let needs_every_pod = self.expected > 0 && self.desired_healthy >= self.expected;
         self.fails_to_sync
             || (self.allowed <= 0 && !self.lagging && (self.forbids_all || needs_every_pod))
+    }
+
+    /// A surge's extra pod would get past `maxUnavailable: 0` too, but its owner means "never".
+    pub fn never_allows_surge(&self) -> bool {
+        self.forbids_all || (self.never_allows() && self.desired_healthy > self.expected)
+    }
+
+    /// Whether the API server would count the pod's eviction against it, after `spent` others.
+    pub fn charges(&self, pod: &Pod, spent: i32) -> bool {
+        let is_met = self.allows_surge(spent) && self.desired_healthy > 0;
+        let is_free = !pod.ready && (self.always_allow_unhealthy || is_met);
+        pod.is_subject_to_budgets() && !is_free
+    }
+
+    /// Whether it allows one more eviction that it charges.
+    pub fn allows(&self, spent: i32) -> bool {
+        spent < self.allowed
+    }
+
+    /// The replacement is Ready before the eviction, so a budget that is met now is met then.
+    pub fn allows_surge(&self, spent: i32) -> bool {
+        self.healthy.saturating_sub(spent) >= self.desired_healthy
+    }
+
+    /// Takes a new count of its pods, as the disruption controller would.
+    pub fn recount(&mut self, healthy: i32, expected: i32) {
+        // A status allows less than its surplus just after an eviction, or if its sync has failed.
+        let withheld = self.surplus().saturating_sub(self.allowed).max(0);
+        if expected != self.expected
+            && let Some(rule) = self.rule
+        {
+            self.desired_healthy = rule.desired_healthy(expected);
+        }
+        self.healthy = healthy;
+        self.expected = expected;
+        self.allowed = (self.surplus() - withheld).max(0);
+    }
+
+    fn surplus(&self) -> i32 {
+        self.healthy.saturating_sub(self.desired_healthy).max(0)
+    }
+
+    /// What ends a drain's wait for it.
+    pub fn what_lifts_it(&self) -> String {
+        match &self.operator {
+            Some(BudgetOperator::CloudNativePg) if self.never_allows() => {
+                "CloudNativePG lifts it by a switchover once it sees the cordon, if the cluster has another instance".into()
+            }
+            Some(operator) if self.never_allows() => {
+                format!("{} lifts it once it sees the drain; leave the budget as it is", operator.name())
+            }
+            _ if self.never_allows() => format!("its owner must lift it: {}", self.cure()),
+            _ => "it lifts once more of its pods are Ready".into(),
+        }
     }
 
     /// What to do about a budget that never allows an eviction.

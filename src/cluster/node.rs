@@ -116,6 +116,11 @@ impl Node {
         !self.ready || self.cordoned || self.is_being_drained()
     }
 
+    /// Whether a move may end there.
+    pub(crate) fn takes_pods(&self) -> bool {
+        !self.is_losing_its_pods() && !self.is_due_for_removal()
+    }
+
     /// It stands for a service that starts each pod on a machine of its own, so its size means
     /// nothing, and emptying it saves nothing.
     pub(crate) fn is_virtual(&self) -> bool {

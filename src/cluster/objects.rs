@@ -41,6 +41,8 @@ pub(crate) struct Namespace {
     pub labels: Arc<Labels>,
     /// Its evict annotation asks for all of its pods to be kept.
     pub opts_out: bool,
+    /// Its annotation `reseat/window`.
+    pub window: Option<Text>,
 }
 
 /// A ReplicaSet, StatefulSet or ReplicationController.
@@ -70,6 +72,8 @@ pub(crate) struct Deployment {
     pub replicas: i32,
     /// Its strategy allows a pod more than `replicas`: it is not `Recreate` or `maxSurge: 0`.
     pub may_surge: bool,
+    /// Its `maxUnavailable` lets a rollout stop all of its pods first.
+    pub may_all_be_down: bool,
     /// How long a new pod must be Ready before it counts as available.
     pub min_ready: Millis,
     /// Some of its pods are of an older revision.

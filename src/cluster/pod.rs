@@ -94,6 +94,11 @@ impl Pod {
         self.deletion.is_some()
     }
 
+    /// The API server asks no budget before it evicts a pod that is not running.
+    pub(crate) fn is_subject_to_budgets(&self) -> bool {
+        self.is_live() && self.phase != Phase::Pending
+    }
+
     pub(crate) fn has_annotation(&self, key: &str) -> bool {
         self.annotations.get(key).is_some()
     }
@@ -246,6 +251,24 @@ impl Pod {
                 .conditions
                 .iter()
                 .any(|c| &*c.kind == "PodScheduled" && &*c.reason == "Unschedulable")
+    }
+
+    /// Its kubelet has turned it away, and `reason` says why. No container of it has ever run.
+    pub(crate) fn is_refused_by_kubelet(&self) -> bool {
+        let has_run = self
+            .containers
+            .iter()
+            .any(|container| container.ended.get().is_some());
+        self.phase == Phase::Failed && self.reason.is_some() && !has_run
+    }
+
+    /// Why a container of it is not running, such as `ImagePullBackOff`.
+    pub(crate) fn waits_for(&self) -> Option<&str> {
+        let mut waiting = self
+            .containers
+            .iter()
+            .filter(|container| container.exit_code.is_none());
+        waiting.find_map(|container| container.reason.as_deref())
     }
 
     /// When the scheduler first refused it or, if that is not known, when it was created.

@@ -1,5 +1,6 @@
 //! A cluster at one moment, numbered for fast look-up.
 
+use crate::cluster::annotation;
 use std::{
     collections::BTreeSet,
     sync::{Arc, OnceLock},
@@ -31,6 +32,7 @@ pub(crate) struct Snapshot {
     is_live: bool,
     pub namespaces: HashMap<Text, Arc<Labels>>,
     opted_out_namespaces: HashSet<Text>,
+    namespace_windows: HashMap<Text, Text>,
     /// By namespace, then by name.
     deployments: HashMap<Text, HashMap<Text, Arc<Deployment>>>,
     /// By namespace.
@@ -98,6 +100,11 @@ impl Snapshot {
                         snapshot
                             .namespaces
                             .insert(name.clone(), Arc::clone(&object.labels));
+                        if let Some(window) = &object.window {
+                            snapshot
+                                .namespace_windows
+                                .insert(name.clone(), window.clone());
+                        }
                         if object.opts_out {
                             snapshot.opted_out_namespaces.insert(name.clone());
                         }
@@ -325,6 +332,18 @@ impl Snapshot {
         self.opted_out_namespaces.contains(name)
     }
 
+    /// The `reseat/window` annotations of the pod and of its namespace.
+    pub fn windows_of<'s>(&'s self, pod: &'s Pod) -> impl Iterator<Item = &'s str> {
+        let of_namespace = self
+            .namespace_windows
+            .get(pod.namespace())
+            .map(|text| &**text);
+        pod.annotations
+            .get(annotation::WINDOW)
+            .into_iter()
+            .chain(of_namespace)
+    }
+
     pub fn deployment(&self, namespace: &str, name: &str) -> Option<&Deployment> {
         let deployment = self.deployments.get(namespace)?.get(name)?;
         Some(deployment)
@@ -353,6 +372,10 @@ impl Snapshot {
                         != selector.matches_without(&pod.labels, TEMPLATE_HASH)
             },
         )
+    }
+
+    pub fn is_behind_a_service(&self, pod: &Pod) -> bool {
+        self.services_of(pod).next().is_some()
     }
 
     /// The selectors of the Services through which the pod serves a webhook that must admit its

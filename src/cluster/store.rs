@@ -1,3 +1,4 @@
+use super::{Controller, DisruptionBudget};
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Kind, Node, Object, Pod, Text};
@@ -72,6 +73,29 @@ impl Store {
                     && !self.pods().any(|pod| pod.template.resource_claims)
             }
         }
+    }
+
+    pub fn controller_of(&self, pod: &Pod) -> Option<Arc<Controller>> {
+        let owner = pod.controller().filter(|owner| owner.is_builtin())?;
+        let key = (pod.template.namespace.clone(), owner.name.clone());
+        match self.get(Kind::named(&owner.kind)?, &key)? {
+            Object::Controller(controller) => Some(Arc::clone(controller)),
+            _ => None,
+        }
+    }
+
+    /// It goes through every budget. A [`Snapshot`](super::Snapshot) has an index.
+    pub fn budgets_of<'s>(&'s self, pod: &'s Pod) -> impl Iterator<Item = &'s DisruptionBudget> {
+        self.objects(Kind::PodDisruptionBudget).filter_map(
+            |((namespace, _), object)| match object {
+                Object::DisruptionBudget(budget) if **namespace == *pod.namespace() => budget
+                    .selector
+                    .as_ref()?
+                    .matches(&pod.labels)
+                    .then_some(&**budget),
+                _ => None,
+            },
+        )
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {

@@ -1,6 +1,8 @@
 //! The part of a pod that its replicas share.
 
+use super::{Effect, Taint};
 use std::sync::Arc;
+use std::sync::LazyLock;
 
 use super::{
     ClaimSource, ContainerRequests, Demand, EphemeralVolume, Millis, NodeRules, Owner, PodRules,
@@ -55,6 +57,8 @@ pub(crate) struct Details {
     pub inline_drivers: Box<[Text]>,
     /// The resource claims that its spec names.
     pub claim_sources: Box<[ClaimSource]>,
+    /// A readiness or start-up probe tells when it serves. Without one, Ready means only started.
+    pub is_probed: bool,
     /// It has an emptyDir or a hostPath volume.
     pub local_storage: bool,
     /// Some of that counts for Cluster Autoscaler too: it is neither in memory nor marked as safe.
@@ -70,6 +74,15 @@ pub(crate) struct Details {
 }
 
 impl Template {
+    pub fn tolerates_cordon(&self) -> bool {
+        static CORDON: LazyLock<Taint> = LazyLock::new(|| Taint {
+            key: "node.kubernetes.io/unschedulable".into(),
+            value: "".into(),
+            effect: Effect::NoSchedule,
+        });
+        CORDON.is_tolerated(&self.tolerations)
+    }
+
     /// What the pod takes on its node now.
     pub fn held(&self) -> &Demand {
         self.resizing.as_deref().unwrap_or(&self.asked)

@@ -1,5 +1,8 @@
 //! What stays the same for a whole cycle.
 
+use super::{verdict::KeepReason, window::Window};
+use foldhash::HashMap;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{
@@ -23,6 +26,8 @@ pub(super) struct Context<'a> {
     pub workloads: Workloads<'a>,
     /// By profile.
     scopes: Vec<Scope<'a>>,
+    /// What each `reseat/window` text comes to at this time. Many pods share one.
+    windows: RefCell<HashMap<&'a str, Result<Millis, KeepReason>>>,
 }
 
 /// Where and when a profile works.
@@ -51,6 +56,7 @@ impl<'a> Context<'a> {
                 .breaker
                 .holds_optional_moves(input.snapshot, input.now),
             workloads: Workloads::new(input.snapshot),
+            windows: RefCell::default(),
             scopes: profiles
                 .map(|profile| Scope::new(input, profile, index))
                 .collect(),
@@ -59,6 +65,20 @@ impl<'a> Context<'a> {
 
     pub fn profile(&self, strategy: &EnabledStrategy) -> &'a Profile {
         &self.policy.profiles[strategy.profile]
+    }
+
+    /// When the first of the pod's own windows closes, if they are all open.
+    pub fn own_windows_close(&self, pod: PodRef<'a>) -> Result<Millis, KeepReason> {
+        let mut known = self.windows.borrow_mut();
+        let mut first = Millis::MAX;
+        for text in self.snapshot.windows_of(pod.get()) {
+            let closes = known.entry(text).or_insert_with(|| {
+                let window = Window::parse(text).map_err(|_| KeepReason::UnreadableWindow)?;
+                window.closes(self.now).ok_or(KeepReason::OutsideOwnWindow)
+            });
+            first = first.min((*closes)?);
+        }
+        Ok(first)
     }
 
     pub fn scope(&self, strategy: &EnabledStrategy) -> &Scope<'a> {

@@ -1,6 +1,7 @@
 //! Decides whether a pod may go, and keeps count of those that have. It reports nothing and
 //! calls nobody, so a cycle, a trial, the last look and the queue of moves can all use it.
 
+use super::planned::Urgency;
 use super::{
     CycleInput, EnabledStrategy, KeepReason, Ledger, Method, MoveSettings, NoSurge, QueuedMove,
     Surge,
@@ -15,6 +16,8 @@ use super::{
         predict_restart,
     },
 };
+use crate::placement::Moment;
+use crate::placement::PodFilter;
 use crate::{
     cluster::{DisruptionBudget, NodeRef, PodRef, marks::Destinations},
     placement::{ClusterState, Misfit},
@@ -32,6 +35,23 @@ pub(super) struct Pick<'a> {
     pub pinned_to: Option<NodeRef<'a>>,
 }
 
+impl Pick<'_> {
+    fn is_drain(&self) -> bool {
+        self.moves.is_some_and(MoveSettings::is_drain)
+    }
+
+    /// Whether the pod goes although the prediction is against it. One that tolerates the cordon
+    /// may come back, and kubectl evicts it all the same.
+    fn goes_despite(&self, reason: KeepReason) -> bool {
+        use KeepReason::{ComesBack, DestinationClosed, EvictedAgain};
+        match self.moves.map(|moves| moves.urgency) {
+            None | Some(Urgency::Policy) => false,
+            Some(Urgency::Drain) => matches!(reason, ComesBack | DestinationClosed | EvictedAgain),
+            Some(Urgency::ForcedDrain) => true,
+        }
+    }
+}
+
 /// A pod may go.
 #[derive(Clone)]
 pub(super) struct Approval<'a> {
@@ -41,6 +61,8 @@ pub(super) struct Approval<'a> {
     /// Why the pod is evicted first, though a surge is preferred.
     pub no_surge: Option<NoSurge>,
     pub forecast: Forecast<'a>,
+    /// Why the prediction is against it, if a drain moves it all the same.
+    pub despite: Option<KeepReason>,
     /// Its workload will have no Ready pod for a while.
     pub downtime: bool,
     budget: Option<&'a DisruptionBudget>,
@@ -85,6 +107,7 @@ impl<'a> Decider<'a> {
             decider.simulation.assume_awaited_pods();
         }
         if let Some(queue) = input.queue {
+            decider.counts.start_from(&queue.spent, input.snapshot);
             for node in queue
                 .closed
                 .iter()
@@ -158,6 +181,26 @@ impl<'a> Decider<'a> {
         });
     }
 
+    /// Keeps room for the replacement of a pod that is to move later: on `wanted` if it still fits
+    /// there, and else on the first node where it does.
+    pub fn promise_room(&mut self, pod: PodRef<'a>, wanted: Option<NodeRef<'a>>) {
+        let Some(wanted) = wanted else { return };
+        let state = self.state();
+        let filter = PodFilter::new(state, pod, Moment::Later);
+        let is_open = |node: &NodeRef<'a>| {
+            filter.admits(*node)
+                && Some(*node) != pod.node()
+                && !state.closed_nodes().contains(*node)
+        };
+        let place = Some(wanted)
+            .filter(is_open)
+            .or_else(|| filter.admitted().find(is_open));
+        drop(filter);
+        if let Some(node) = place {
+            self.simulation.promise_room(pod, node);
+        }
+    }
+
     /// Makes the same change in each simulated state.
     pub fn change_state(&mut self, change: impl Fn(&mut ClusterState<'a>)) {
         self.simulation.change(change);
@@ -216,15 +259,15 @@ impl<'a> Decider<'a> {
             return (Method::Evict, None);
         }
         // The replacement of a crashing pod may never be Ready, and a drain must not wait for it.
-        let may_skip_surge =
-            |moves: MoveSettings| moves.must_leave && moves.surge == Surge::Preferred;
-        if !pick.pod.ready && pick.moves.is_some_and(may_skip_surge) {
+        if !pick.pod.ready && pick.is_drain() {
             return (Method::Evict, None);
         }
         match check_surge(pick.pod, self.context.snapshot) {
             Ok(()) => (Method::Surge, None),
             // The checks make it wait.
-            Err(obstacle) if obstacle.will_pass() => (Method::Surge, None),
+            Err(obstacle) if obstacle.will_pass() && pick.question != Question::MayGoAtLast => {
+                (Method::Surge, None)
+            }
             Err(obstacle) => (Method::Evict, Some(obstacle)),
         }
     }
@@ -239,18 +282,25 @@ impl<'a> Decider<'a> {
     pub fn decide(&mut self, pick: &Pick<'a>) -> Result<Approval<'a>, Refusal> {
         let (method, no_surge) = self.first_method(pick);
         admit(&self.candidate(pick, method), pick.question)?;
-        let reason = match self.predict(pick, method) {
-            Ok(forecast) => return self.approve(pick, method, no_surge, forecast),
-            Err(reason) => reason,
-        };
-        if method == Method::Evict {
-            return Err(Refusal::predicted(reason));
+        let mut predicted = self.predict(pick, method);
+        if let Ok(forecast) = predicted {
+            return self.approve(pick, method, no_surge, forecast);
         }
-
-        // The pod itself may be what keeps its replacement from a good node.
-        let evicted_first = self
-            .predict(pick, Method::Evict)
-            .map_err(Refusal::predicted)?;
+        if method == Method::Surge {
+            // The pod itself may be what keeps its replacement from a good node.
+            predicted = self.predict(pick, Method::Evict);
+        }
+        let evicted_first = match predicted {
+            Ok(forecast) => forecast,
+            Err(reason) if pick.goes_despite(reason) => {
+                let approval = self.approve(pick, method, no_surge, Forecast::unplaced())?;
+                return Ok(Approval {
+                    despite: Some(reason),
+                    ..approval
+                });
+            }
+            Err(reason) => return Err(Refusal::predicted(reason)),
+        };
         if pick
             .moves
             .is_some_and(|moves| moves.surge == Surge::Required)
@@ -279,6 +329,7 @@ impl<'a> Decider<'a> {
             method,
             no_surge,
             forecast,
+            despite: None,
             downtime: is_down && causes_downtime(&self.candidate(pick, method)),
             budget: budget.filter(|_| is_down),
         })
@@ -301,7 +352,7 @@ impl<'a> Decider<'a> {
         let mut predicted = predict_move(&scales, &mut self.simulation);
         // If the image does not run there, the surge is undone and nothing is lost.
         if matches!(predicted, Err(KeepReason::Unsuitable(Misfit::Processor)))
-            && scales.request.must_leave
+            && scales.request.is_drained
             && method == Method::Surge
         {
             scales.request.may_try_processor = true;
@@ -309,8 +360,7 @@ impl<'a> Decider<'a> {
         }
         let workload = self.context.workloads.of(pod);
         // A pod that moves only so that its node can be freed is never left Pending for that.
-        let is_optional = self.state().closed_nodes().contains(from)
-            && pick.moves.is_none_or(|moves| !moves.must_leave);
+        let is_optional = self.state().closed_nodes().contains(from) && !pick.is_drain();
         let may_be_stranded = method == Method::Evict
             && !is_optional
             && self.context.policy.evicts_without_room(strategy);
@@ -352,7 +402,8 @@ impl<'a> Decider<'a> {
     pub fn apply(&mut self, approval: &Approval<'a>) -> Option<NodeRef<'a>> {
         let Approval { pick, forecast, .. } = approval;
         // A queued move counts as finished: the queue checks the budgets when it starts the move.
-        let is_queued = pick.moves.is_some() && pick.question != Question::MayGoNow;
+        let is_queued = pick.moves.is_some()
+            && !matches!(pick.question, Question::MayGoNow | Question::MayGoAtLast);
         let destination = if is_queued {
             self.simulation.complete(pick.pod, forecast)
         } else if approval.method == Method::Surge {
@@ -394,7 +445,7 @@ fn move_request<'a>(pick: &Pick<'a>, from: NodeRef<'a>, method: Method) -> MoveR
         method,
         may_steer: pick.moves.is_some_and(|moves| moves.steer),
         pinned_to: pick.pinned_to,
-        must_leave: pick.moves.is_some_and(|moves| moves.must_leave),
+        is_drained: pick.is_drain(),
         may_try_processor: false,
     }
 }

@@ -3,15 +3,15 @@
 use std::fmt::Display;
 
 use super::{
-    Batch, Decision, EnabledStrategy, EvictionRequest, EvictionResult, Evictor, GroupMove, Hint,
-    How, KeepReason, Kept, Method, MoveGroup, Observer, Obstacle, Outcome, PlannedMove, Profile,
-    StopReason, Trial,
+    Answer, Batch, Decision, EnabledStrategy, EvictionRequest, Evictor, Hint, How, KeepReason,
+    Kept, Method, Observer, Obstacle, Outcome, PlannedMove, Profile, StopReason, Trial,
     admission::{Action, Candidate, Question},
     context::Scope,
     decider::{Approval, Decider, Pick},
     hints::{could_be_rescued, find_hint},
     report::Report,
 };
+use super::{evacuation::Evacuation, trial::Step};
 use crate::cluster::{NodeRef, PodRef};
 
 pub(super) struct Executor<'a> {
@@ -60,61 +60,74 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Tries all of the moves first, and makes none unless all pass.
-    pub fn move_group(&mut self, group: MoveGroup<'a>) -> Result<(), Obstacle<'a>> {
-        if let (Some(stop), Some(first)) = (self.stop_reason(), group.moves.first()) {
-            return Err((first.pod, KeepReason::Halted(stop)));
+    /// Tries all of the moves first, and makes none unless all pass. The error is never empty.
+    pub fn evacuate(&mut self, evacuation: &Evacuation<'_, 'a>) -> Result<(), Vec<Obstacle<'a>>> {
+        if let (Some(stop), Some(first)) = (self.stop_reason(), evacuation.pods.first()) {
+            return Err(vec![(*first, KeepReason::Halted(stop))]);
         }
-        let is_queued = self.profile().moves.is_some();
         let mut trial = self.trial();
-        for node in &group.closed {
-            trial.close(*node);
+        let arrivals_before = evacuation.arrivals(trial.state());
+        let route = evacuation.rehearse(&mut trial)?;
+        if let Some(pending) = evacuation.makes_room_for
+            && evacuation.arrivals(trial.state()) == arrivals_before
+        {
+            return Err(vec![(pending, KeepReason::RoomPromised)]);
         }
-        let mut approved = Vec::new();
-        for wanted in &group.moves {
-            approved.push(
-                trial
-                    .approve(wanted.pod, wanted.pinned_to)
-                    .map_err(|why| (wanted.pod, why))?,
-            );
-        }
-
-        if !is_queued {
+        if !trial.queues() {
             drop(trial);
-            for node in &group.closed {
-                self.decider.change_state(|state| state.close(*node));
-            }
-            self.evict_group(group.moves);
+            self.evict_all(evacuation, &route.steps);
             return Ok(());
         }
         trial.keep();
         let mut moves = Vec::new();
-        for ((approval, destination), wanted) in approved.into_iter().zip(&group.moves) {
-            moves.push(self.plan_move(approval, destination, &wanted.reason, None));
+        for step in route.steps {
+            let reason = (evacuation.reason)(step.pod());
+            moves.push(self.plan_move(step.approval, step.destination, &reason, None));
         }
+        let snapshot = self.decider.context.snapshot;
         self.enqueue(Batch {
             moves,
-            closed: group.closed.iter().map(|node| node.name.clone()).collect(),
-            is_ordered: group.is_ordered,
-            keep_empty_for: group.keep_empty_for,
-            makes_room_for: group
+            closed: evacuation
+                .closed
+                .iter()
+                .map(|node| node.name.clone())
+                .collect(),
+            is_ordered: route.is_ordered,
+            keep_empty_for: evacuation.keep_empty_for,
+            makes_room_for: evacuation
                 .makes_room_for
-                .map(|pod| self.decider.context.snapshot.shared_pod(pod)),
+                .map(|pod| snapshot.shared_pod(pod)),
         });
         Ok(())
     }
 
-    /// Once a pod must stay, as when a webhook refuses, the rest of its node's pods are spared.
-    fn evict_group(&mut self, moves: Vec<GroupMove<'a>>) {
+    /// With no queue, a limit or a budget may leave some of the pods to later cycles.
+    fn evict_all(&mut self, evacuation: &Evacuation<'_, 'a>, steps: &[Step<'a>]) {
+        for node in evacuation.closed {
+            self.decider.change_state(|state| state.close(*node));
+        }
+        let mut has_begun = false;
+        let mut postponed = Vec::new();
         let mut failed_nodes = Vec::new();
-        for GroupMove { pod, reason, .. } in moves {
+        for step in steps {
+            let pod = step.pod();
+            let reason = (evacuation.reason)(pod);
             if failed_nodes.contains(&pod.node()) {
-                self.report_kept(pod, &reason, KeepReason::GroupFailed, None);
-            } else if let Outcome::Kept(Kept(why)) = self.evict(pod, &reason)
-                && !why.means_gone()
-                && !why.only_sets_the_pace()
-            {
-                failed_nodes.push(pod.node());
+                self.report_kept(pod, &reason, KeepReason::CannotEmpty, None);
+                continue;
+            }
+            match self.evict(pod, &reason) {
+                Outcome::Evicted => has_begun = true,
+                Outcome::Kept(Kept(why)) if why.means_gone() => {}
+                Outcome::Kept(Kept(why)) if why.only_sets_the_pace() => postponed.push(step),
+                // A webhook has refused, say. The node will not be freed, so spare its other pods.
+                Outcome::Kept(_) => failed_nodes.push(pod.node()),
+            }
+        }
+        // Or another node could start to empty, counting on the same room, and neither might finish.
+        if has_begun {
+            for step in postponed {
+                self.decider.promise_room(step.pod(), step.destination);
             }
         }
     }
@@ -146,6 +159,7 @@ impl<'a> Executor<'a> {
             how: Some(How {
                 method: approval.method,
                 no_surge: approval.no_surge,
+                despite: approval.despite,
                 steered_past: &approval.forecast.steered_past,
             }),
             hint,
@@ -219,11 +233,11 @@ impl<'a> Executor<'a> {
         let result = if self.in_dry_run_profile() {
             self.on_paper
                 .push((self.strategy.profile, approval.clone()));
-            EvictionResult::Evicted
+            Answer::Done
         } else {
             self.send(&approval, destination, reason)
         };
-        if let EvictionResult::Halted(stop) = result {
+        if let Outcome::Kept(Kept(KeepReason::Halted(stop))) = result.outcome() {
             self.report.summary.halt.get_or_insert(stop);
         }
         let outcome = result.outcome();
@@ -248,11 +262,16 @@ impl<'a> Executor<'a> {
         approval: &Approval<'a>,
         destination: Option<NodeRef<'a>>,
         reason: &dyn Display,
-    ) -> EvictionResult {
+    ) -> Answer {
         let is_move = self.decider.action(self.strategy) != Action::Remove;
-        let not_after = self.scope().open_until;
+        let own_windows_close = self
+            .decider
+            .context
+            .own_windows_close(approval.pick.pod)
+            .ok();
+        let not_after = self.scope().open_until.min(own_windows_close);
         let Some(evictor) = &mut self.evictor else {
-            return EvictionResult::Evicted;
+            return Answer::Done;
         };
         let history = &mut self.decider.history;
         let began = evictor.now().unwrap_or(self.decider.context.now);
@@ -269,7 +288,7 @@ impl<'a> Executor<'a> {
         });
         let ended = evictor.now().unwrap_or(began);
         history.record_eviction(&approval.pick.pod, &result, ended);
-        if result == EvictionResult::Evicted && is_move && approval.forecast.is_placed() {
+        if result == Answer::Done && is_move && approval.forecast.is_placed() {
             history.follow(
                 approval.pick.pod,
                 self.strategy,
@@ -277,6 +296,7 @@ impl<'a> Executor<'a> {
                 ended,
             );
         }
+        evictor.remember(&approval.pick.pod, history.ledger());
         result
     }
 
@@ -318,10 +338,10 @@ impl<'a> Executor<'a> {
         self.profile().dry_run
     }
 
-    /// A trial that asks what [`move_group`](Self::move_group) will.
+    /// A trial that asks what [`evacuate`](Self::evacuate) will.
     pub fn trial(&mut self) -> Trial<'_, 'a> {
         let question = match self.profile().moves {
-            Some(moves) if moves.must_leave => Question::MayQueue,
+            Some(moves) if moves.is_drain() => Question::MayQueue,
             Some(_) => Question::MayJoinBatch,
             None => Question::MayEverGo,
         };

@@ -2,9 +2,10 @@
 
 use std::{fmt::Display, rc::Rc, time::Duration};
 
+use super::evacuation::{Evacuation, best_order};
 use super::{
-    Consolidation, KeepReason, MoveGroup, MoveSettings, Obstacle, Outcome, Profile, Protection,
-    Trial, UsageProvider,
+    Consolidation, KeepReason, MoveSettings, Obstacle, Outcome, Profile, Protection, Trial,
+    UsageProvider,
     admission::{Question, check_protections},
     context::{Context, Scope},
     executor::Executor,
@@ -121,15 +122,23 @@ impl<'a> Cycle<'a> {
             .tell(|observer, strategy| observer.consolidated(strategy, report));
     }
 
-    /// Starts a trial of moves that must all be possible, as for [`move_group`](Self::move_group).
+    /// Starts a trial of moves that must all be possible, as for [`evacuate`](Self::evacuate).
     pub(crate) fn trial(&mut self) -> Trial<'_, 'a> {
         self.executor.trial()
     }
 
-    /// Makes all of the moves or, if one is not possible, none. Without `moves` in the policy, a
-    /// budget or a limit may leave some of them to later cycles.
-    pub(crate) fn move_group(&mut self, group: MoveGroup<'a>) -> Result<(), Obstacle<'a>> {
-        self.executor.move_group(group)
+    /// Starts a trial of moves that may each wait for a budget that is spent for now.
+    pub(crate) fn trial_of_single_moves(&mut self) -> Trial<'_, 'a> {
+        self.executor.trial_of(Question::MayQueue)
+    }
+
+    /// Moves all of the pods or, if some cannot move, none. The error has those, and is never
+    /// empty. Without `moves` in the policy, a budget or a limit may leave some to later cycles.
+    pub(crate) fn evacuate(
+        &mut self,
+        evacuation: &Evacuation<'_, 'a>,
+    ) -> Result<(), Vec<Obstacle<'a>>> {
+        self.executor.evacuate(evacuation)
     }
 
     /// Says what the strategy found of a node, for `reseat explain`.
@@ -173,16 +182,9 @@ impl<'a> Cycle<'a> {
 
     /// With prediction, puts pods that must all move into the order that lets the most of them.
     pub(crate) fn order_for_moving(&mut self, pods: &mut Vec<PodRef<'a>>) {
-        let mut trial = self.executor.trial_of(Question::MayEverGo);
-        trial.order_for_moving(pods);
-    }
-
-    /// Puts the pods into an order in which all can move, or says which one cannot and why.
-    pub(crate) fn order_for_emptying(
-        &mut self,
-        pods: &mut Vec<PodRef<'a>>,
-    ) -> Result<(), (PodRef<'a>, KeepReason)> {
-        self.trial().order_for_emptying(pods)
+        if self.predicts() {
+            best_order(&mut self.executor.trial_of(Question::MayEverGo), pods);
+        }
     }
 
     pub(crate) fn state(&self) -> &ClusterState<'a> {
@@ -203,6 +205,11 @@ impl<'a> Cycle<'a> {
 
     pub(crate) fn usage_provider(&self) -> &'a dyn UsageProvider {
         self.context().usage
+    }
+
+    /// When the cycle started.
+    pub(crate) fn now(&self) -> Millis {
+        self.context().now
     }
 
     /// How long before the cycle's start a time lies; `None` if it is later.

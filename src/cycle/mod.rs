@@ -14,8 +14,8 @@ mod consolidation;
 mod context;
 mod decider;
 mod dispatcher;
+mod evacuation;
 mod executor;
-mod group;
 mod handle;
 mod hints;
 mod history;
@@ -39,18 +39,19 @@ mod workloads;
 
 pub(crate) use admission::{Protections, Threshold};
 pub(crate) use consolidation::{Capacity, Consolidation, PinnedNode};
-pub(crate) use dispatcher::{Dispatcher, Ruling, Start};
-pub(crate) use group::{GroupMove, MoveGroup};
+pub(crate) use dispatcher::{Dispatcher, Ruling, Start, Turn};
+pub(crate) use evacuation::{Evacuation, try_evacuating};
 pub use handle::Cycle;
 pub(crate) use hints::Hint;
-pub(crate) use history::{Ledger, ledger};
+pub(crate) use history::{Ledger, ledger, ledger::Cooldown};
 pub(crate) use input::CycleInput;
 pub(crate) use last_look::LastLook;
-pub(crate) use planned::{Batch, Method, MoveSettings, PlannedMove, QueueView, QueuedMove, Surge};
+pub(crate) use planned::{
+    Batch, Method, MoveSettings, PlannedMove, QueueView, QueuedMove, Spent, Surge, Urgency,
+};
 pub(crate) use policy::{Allowance, Breaker, CompiledPolicy, EnabledStrategy, Limits, Profile};
 pub(crate) use ports::{
-    Decision, DryRun, EvictionRequest, EvictionResult, Evictor, FollowUp, How, Observer,
-    UsageProvider,
+    Answer, Decision, DryRun, EvictionRequest, Evictor, FollowUp, How, Observer, UsageProvider,
 };
 pub(crate) use prediction::MOST_STEERING_TAINTS;
 pub use prediction::{Goal, Judge, Mover, Place};
@@ -61,5 +62,5 @@ pub use strategy::{Strategy, StrategyError};
 pub(crate) use trial::{Obstacle, Trial};
 pub(crate) use verdict::{KeepReason, NoSurge, Protection, StopReason};
 pub use verdict::{Kept, Outcome};
-pub(crate) use window::Window;
+pub(crate) use window::{Window, parse_schedule, parse_zone};
 pub(crate) use workloads::key as workload_key;

@@ -1,5 +1,6 @@
 //! A move as a value: what a cycle hands to the queue, and what it is told of the queue in turn.
 
+use foldhash::HashMap;
 use std::{sync::Arc, time::Duration};
 
 use crate::cluster::{Node, Pod, Text};
@@ -12,12 +13,9 @@ pub(crate) struct MoveSettings {
     /// For one move, from its start.
     pub timeout: Duration,
     pub max_in_flight: usize,
-    /// The pods must leave their nodes, as in `reseat drain` and the cures that `check` tries:
-    /// - A move may wait for a budget that is spent, and any refusal is tried again.
-    /// - A change of the pod's node, such as the cordon, does not call the move off.
-    /// - An unready pod is evicted with no surge, and a Job's pod goes even if its Job then fails.
-    /// - `evictWhenNoNodeFits` applies although the node is closed.
-    pub must_leave: bool,
+    /// How long both pods of a surge serve, so that Services can take the replacement up.
+    pub handover: Duration,
+    pub urgency: Urgency,
 }
 
 impl Default for MoveSettings {
@@ -27,9 +25,21 @@ impl Default for MoveSettings {
             steer: false,
             timeout: Duration::from_secs(300),
             max_in_flight: 10,
-            must_leave: false,
+            handover: Duration::from_secs(3),
+            urgency: Urgency::Policy,
         }
     }
+}
+
+/// How badly the pods must go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    /// When in doubt, the pod stays.
+    Policy,
+    /// Their nodes are being drained. `admission/checks.rs` says what that does to each check.
+    Drain,
+    /// The same with `--force`: a pod goes even if its replacement may not start.
+    ForcedDrain,
 }
 
 /// Whether the replacement is started before the pod is evicted.
@@ -99,6 +109,29 @@ pub(crate) struct QueueView {
     pub moves: Vec<QueuedMove>,
     /// The nodes of [`Batch::closed`].
     pub closed: Vec<Text>,
+    /// Only for an extra cycle.
+    pub spent: Spent,
+}
+
+/// What the cycles since the last tick have used of the `maxNoOfPodsToEvict` limits.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Spent {
+    pub total: u64,
+    pub by_node: HashMap<Text, u64>,
+    pub by_namespace: HashMap<Text, u64>,
+}
+
+impl Spent {
+    pub fn add(&mut self, pod: &Pod) {
+        self.total += 1;
+        *self
+            .by_namespace
+            .entry(pod.template.namespace.clone())
+            .or_default() += 1;
+        if let Some(node) = &pod.node_name {
+            *self.by_node.entry(node.clone()).or_default() += 1;
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -111,6 +144,10 @@ pub(crate) struct QueuedMove {
 }
 
 impl MoveSettings {
+    pub fn is_drain(self) -> bool {
+        self.urgency != Urgency::Policy
+    }
+
     /// Whether a plain eviction does all that it insists on.
     pub fn only_prefers_surge(self) -> bool {
         self.surge == Surge::Preferred && !self.steer

@@ -19,7 +19,7 @@ pub(crate) struct EvictionRequest<'o> {
     pub is_move: bool,
     pub strategy: &'o EnabledStrategy,
     pub reason: &'o dyn Display,
-    /// When the profile's time window closes.
+    /// When the profile's time window closes, or the pod's own.
     pub not_after: Option<Millis>,
     /// With the cycle's earlier evictions.
     pub ledger: &'o Ledger,
@@ -27,42 +27,74 @@ pub(crate) struct EvictionRequest<'o> {
     pub cooldown: Option<Cooldown>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum EvictionResult {
-    Evicted,
+/// What came of an eviction, or of another write for a move.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Answer {
+    Done,
     /// KubeVirt has begun a migration.
     Migrating,
-    /// The pod may be gone.
+    /// It may have been done.
     Unknown(String),
+    /// A disruption budget or a webhook says to ask again later.
+    PutOff(String),
     Refused(String),
-    /// The server was throttling, or rejected our credentials. It never looked at the pod.
+    /// The API server says that a permission is missing.
+    Denied(String),
+    /// The server was throttling, or rejected our credentials. It never looked at the object.
     NotProcessed(String),
     Gone,
     Changed,
-    /// The last look found a reason to keep the pod.
+    /// The last look found a reason to keep the pod, so nothing was sent.
     Kept(KeepReason),
-    Halted(StopReason),
 }
 
-impl EvictionResult {
+impl Answer {
+    pub fn halted(stop: StopReason) -> Self {
+        Self::Kept(KeepReason::Halted(stop))
+    }
+
     pub fn outcome(&self) -> Outcome {
         match self {
-            Self::Evicted | Self::Migrating | Self::Unknown(_) => Outcome::Evicted,
-            Self::Refused(_) => KeepReason::Refused.into(),
+            Self::Done | Self::Migrating | Self::Unknown(_) => Outcome::Evicted,
+            Self::PutOff(_) | Self::Refused(_) => KeepReason::Refused.into(),
+            Self::Denied(_) => KeepReason::Halted(StopReason::Forbidden).into(),
             Self::NotProcessed(_) => KeepReason::NotProcessed.into(),
             Self::Gone => KeepReason::Gone.into(),
             Self::Changed => KeepReason::Changed.into(),
             Self::Kept(reason) => Outcome::from(*reason),
-            Self::Halted(stop) => KeepReason::Halted(*stop).into(),
         }
+    }
+
+    pub fn may_be_done(&self) -> bool {
+        self.outcome().is_evicted()
+    }
+
+    /// The API server's words, or the connection's.
+    pub fn error(&self) -> Option<&str> {
+        match self {
+            Self::Unknown(error)
+            | Self::PutOff(error)
+            | Self::Refused(error)
+            | Self::Denied(error)
+            | Self::NotProcessed(error) => Some(error),
+            Self::Done | Self::Migrating | Self::Gone | Self::Changed | Self::Kept(_) => None,
+        }
+    }
+
+    /// A queued move waits for its turn under a budget.
+    pub fn is_over_budget(&self) -> bool {
+        matches!(self, Self::PutOff(error) if error.contains("disruption budget"))
     }
 }
 
 pub(crate) trait Evictor {
-    fn evict(&mut self, request: &EvictionRequest<'_>) -> EvictionResult;
+    fn evict(&mut self, request: &EvictionRequest<'_>) -> Answer;
 
     /// Takes moves that are to be carried out over time. A dry run drops them.
     fn enqueue(&mut self, _batch: Batch) {}
+
+    /// The ledger now tells of this pod's eviction. The cycle may never get to hand all of it back.
+    fn remember(&mut self, _pod: &Pod, _ledger: &Ledger) {}
 
     /// Asked between strategies and before each prediction.
     fn halted(&mut self) -> Option<StopReason> {
@@ -79,8 +111,8 @@ pub(crate) trait Evictor {
 pub(crate) struct DryRun;
 
 impl Evictor for DryRun {
-    fn evict(&mut self, _: &EvictionRequest<'_>) -> EvictionResult {
-        EvictionResult::Evicted
+    fn evict(&mut self, _: &EvictionRequest<'_>) -> Answer {
+        Answer::Done
     }
 }
 
@@ -128,7 +160,7 @@ pub(crate) struct Decision<'d> {
     pub reason: &'d dyn Display,
     pub outcome: Outcome,
     /// Only if the evictor was asked.
-    pub answer: Option<&'d EvictionResult>,
+    pub answer: Option<&'d Answer>,
     /// The profile has `dryRun`, so nothing was sent.
     pub in_dry_run_profile: bool,
     /// The strategy has a goal, so it means to move the pod and not just to restart it.
@@ -151,6 +183,8 @@ pub(crate) struct How<'d> {
     pub method: Method,
     /// Why the pod is evicted first, though a surge is preferred.
     pub no_surge: Option<NoSurge>,
+    /// Why the prediction is against it, if a drain moves it all the same.
+    pub despite: Option<KeepReason>,
     /// The nodes that are soft-tainted for this move alone.
     pub steered_past: &'d [NodeRef<'d>],
 }
@@ -217,5 +251,6 @@ pub(crate) trait Observer {
     /// Something that the operator should hear of, once.
     fn warned(&mut self, _strategy: &EnabledStrategy, _warning: &dyn Display) {}
 
-    fn followed(&mut self, _moved: &Move, _workload: &str, _result: FollowUp) {}
+    /// `to` is the node of the replacement.
+    fn followed(&mut self, _moved: &Move, _workload: &str, _result: FollowUp, _to: Option<&str>) {}
 }

@@ -1,6 +1,7 @@
 //! What a strategy, and a whole policy, read of the cluster.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use crate::cluster::Kind;
 
@@ -42,6 +43,13 @@ pub(crate) struct Needs {
     pub optional: BTreeSet<Kind>,
     pub annotations: BTreeSet<String>,
     pub usage_sources: BTreeSet<UsageSource>,
+    /// A strategy has work once a pod has been unschedulable for this long.
+    pub pending_for: Option<Duration>,
+    /// The name of the pod that a single run is in. That pod is left out: it lands on the emptiest
+    /// node, would seem to pin it, and is gone once the run ends.
+    pub own_pod: Option<String>,
+    /// Lists are read from etcd in pages of this size. With `None`, they come whole from the cache.
+    pub page_size: Option<u32>,
 }
 
 impl Needs {
@@ -50,6 +58,7 @@ impl Needs {
         self.optional.extend(other.optional);
         self.annotations.extend(other.annotations);
         self.usage_sources.extend(other.usage_sources);
+        self.pending_for = self.pending_for.into_iter().chain(other.pending_for).min();
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = Kind> {

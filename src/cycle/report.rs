@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, EvictionResult, Observer, Outcome, StopReason};
+use super::{Answer, Decision, Observer, Outcome, StopReason};
 
 /// What a cycle did. It is part of the stored state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ impl Report<'_> {
                     summary.kept.insert(kept.label().into(), 1);
                 }
             }
-        } else if matches!(decision.answer, Some(EvictionResult::Unknown(_))) {
+        } else if matches!(decision.answer, Some(Answer::Unknown(_))) {
             summary.unknown += 1;
         } else if decision.in_dry_run_profile {
             summary.on_trial += 1;

@@ -94,10 +94,11 @@ fn report_earlier_moves(executor: &mut Executor<'_>) {
                 .goals
                 .would_move_on(&decider.context, decider.state(), pod, node)
         });
-        for (moved, result) in &ended {
-            executor
-                .report
-                .tell(|observer| observer.followed(moved, &workload, *result));
+        for followed in &ended {
+            let to = followed.to.map(|node| node.get().name());
+            executor.report.tell(|observer| {
+                observer.followed(&followed.moved, &workload, followed.result, to)
+            });
         }
         executor.decider.history.settle(workload, moves, &ended);
     }

@@ -1,19 +1,16 @@
 //! Tries moves on the simulated cluster, and takes them back.
 
-use std::cmp::Reverse;
-
+use super::planned::MoveSettings;
 use super::{
     EnabledStrategy, KeepReason,
     admission::Question,
     decider::{Approval, Checkpoint, Decider, Pick},
 };
+use crate::placement::packing::{Fit, Packer};
 use crate::{
     cluster::{NodeRef, PodRef},
-    placement::{ClusterState, Moment, PodFilter, Presence},
+    placement::{ClusterState, Presence},
 };
-
-/// With more pods than this, trying other orders costs more than it is likely to gain.
-const MOST_TO_ORDER: usize = 200;
 
 /// A chance this high is 1, but for rounding.
 const CERTAIN: f64 = 1.0 - 1e-6;
@@ -27,6 +24,19 @@ pub(crate) struct Trial<'t, 'a> {
     strategy: &'a EnabledStrategy,
     question: Question,
     start: Checkpoint,
+    needs_certainty: bool,
+}
+
+/// A move that has been made in a trial.
+pub(super) struct Step<'a> {
+    pub approval: Approval<'a>,
+    pub destination: Option<NodeRef<'a>>,
+}
+
+impl<'a> Step<'a> {
+    pub fn pod(&self) -> PodRef<'a> {
+        self.approval.pick.pod
+    }
 }
 
 /// A point in a trial.
@@ -47,6 +57,7 @@ impl<'t, 'a> Trial<'t, 'a> {
     ) -> Self {
         Self {
             start: decider.checkpoint(),
+            needs_certainty: false,
             decider,
             strategy,
             question,
@@ -70,10 +81,27 @@ impl<'t, 'a> Trial<'t, 'a> {
         self.decider.rollback(checkpoint.0);
     }
 
+    fn moves(&self) -> Option<MoveSettings> {
+        self.decider.context.profile(self.strategy).moves
+    }
+
+    pub(super) fn queues(&self) -> bool {
+        self.moves().is_some()
+    }
+
+    pub(super) fn steers(&self) -> bool {
+        self.moves().is_some_and(|moves| moves.steer)
+    }
+
+    /// From now on a move must help in every simulated state. Hundreds of moves that count on each
+    /// other cannot each take the risk that one move may.
+    pub fn ask_for_certainty(&mut self) {
+        self.needs_certainty = true;
+    }
+
     /// No move may end on the node from now on. With `moves.steer`, it is tainted too.
     pub fn close(&mut self, node: NodeRef<'a>) {
-        let moves = self.decider.context.profile(self.strategy).moves;
-        let steers = moves.is_some_and(|moves| moves.steer);
+        let steers = self.steers();
         self.decider.change_state(|state| {
             state.close(node);
             // A cordon does what the taint would.
@@ -122,47 +150,35 @@ impl<'t, 'a> Trial<'t, 'a> {
             .change_state(|state| state.add_pod(pod, node, Presence::Running));
     }
 
-    /// As [`try_move`](Self::try_move), but the move must help in every simulated state. Hundreds
-    /// of moves that count on each other cannot each take the risk that one move may.
-    pub fn try_certain_move(
+    /// Moves the pods where the packer would, with no check. Stops at the first that fits nowhere.
+    pub fn pack(
         &mut self,
-        pod: PodRef<'a>,
-        pinned_to: Option<NodeRef<'a>>,
-    ) -> Result<(), KeepReason> {
-        let before = self.checkpoint();
-        let (approval, _) = self.approve(pod, pinned_to)?;
-        if approval
-            .forecast
-            .chance
-            .is_some_and(|chance| chance < CERTAIN)
-        {
-            self.rollback(before);
-            return Err(KeepReason::NoBetter);
+        packer: Packer<'_>,
+        pods: &[PodRef<'a>],
+        receivers: impl IntoIterator<Item = NodeRef<'a>> + Clone,
+        fit: Fit,
+    ) -> Result<(), PodRef<'a>> {
+        for &pod in pods {
+            if pod.gets_scheduled_replacement() {
+                let node = packer.choose(self.state(), pod, receivers.clone(), fit);
+                self.assume(pod, node.ok_or(pod)?);
+            }
+            self.remove(pod);
         }
         Ok(())
     }
 
-    /// As [`obstacles`](Self::obstacles), for moves that must be certain.
-    pub fn uncertain_moves(&mut self, pods: &[PodRef<'a>], most: usize) -> Vec<Obstacle<'a>> {
-        self.failures(pods, most, |trial, pod| trial.try_certain_move(pod, None))
+    /// Moves a pod, and returns where its replacement is expected.
+    pub fn try_move(&mut self, pod: PodRef<'a>) -> Result<Option<NodeRef<'a>>, KeepReason> {
+        Ok(self.step(pod, None)?.destination)
     }
 
-    /// Moves a pod, and returns where its replacement is expected. With `pinned_to`, the move
-    /// must end on that node.
-    pub fn try_move(
+    /// With `pinned_to`, the move must end on that node.
+    pub(super) fn step(
         &mut self,
         pod: PodRef<'a>,
         pinned_to: Option<NodeRef<'a>>,
-    ) -> Result<Option<NodeRef<'a>>, KeepReason> {
-        let (_, destination) = self.approve(pod, pinned_to)?;
-        Ok(destination)
-    }
-
-    pub(super) fn approve(
-        &mut self,
-        pod: PodRef<'a>,
-        pinned_to: Option<NodeRef<'a>>,
-    ) -> Result<(Approval<'a>, Option<NodeRef<'a>>), KeepReason> {
+    ) -> Result<Step<'a>, KeepReason> {
         let pick = Pick {
             pinned_to,
             ..self.decider.pick(self.strategy, pod, self.question)
@@ -171,100 +187,53 @@ impl<'t, 'a> Trial<'t, 'a> {
             .decider
             .decide(&pick)
             .map_err(|refusal| refusal.reason)?;
+        if self.needs_certainty
+            && approval
+                .forecast
+                .chance
+                .is_some_and(|chance| chance < CERTAIN)
+        {
+            return Err(KeepReason::NoBetter);
+        }
         let destination = self.decider.apply(&approval);
         if let Some(node) = destination {
             approval.forecast.narrow_to(node);
         }
-        Ok((approval, destination))
+        Ok(Step {
+            approval,
+            destination,
+        })
+    }
+
+    /// Moves all of the pods in this order, or none. The error is never empty.
+    pub(super) fn move_all(
+        &mut self,
+        pods: &[PodRef<'a>],
+    ) -> Result<Vec<Step<'a>>, Vec<Obstacle<'a>>> {
+        let before = self.checkpoint();
+        let mut steps = Vec::new();
+        let mut obstacles = Vec::new();
+        for &pod in pods {
+            match self.step(pod, None) {
+                Ok(step) => steps.push(step),
+                Err(why) => obstacles.push((pod, why)),
+            }
+        }
+        if obstacles.is_empty() {
+            return Ok(steps);
+        }
+        self.rollback(before);
+        Err(obstacles)
     }
 
     /// The pods that would stay if all were moved in this order. It stops once it has found `most`.
     pub fn obstacles(&mut self, pods: &[PodRef<'a>], most: usize) -> Vec<Obstacle<'a>> {
-        self.failures(pods, most, |trial, pod| trial.try_move(pod, None).map(drop))
-    }
-
-    fn failures(
-        &mut self,
-        pods: &[PodRef<'a>],
-        most: usize,
-        try_move: impl Fn(&mut Self, PodRef<'a>) -> Result<(), KeepReason>,
-    ) -> Vec<Obstacle<'a>> {
         let before = self.checkpoint();
-        let mut found = Vec::new();
-        for pod in pods {
-            if found.len() >= most {
-                break;
-            }
-            if let Err(why) = try_move(self, *pod) {
-                found.push((*pod, why));
-            }
-        }
+        let failures = pods
+            .iter()
+            .filter_map(|&pod| Some((pod, self.try_move(pod).err()?)));
+        let found = failures.take(most).collect();
         self.rollback(before);
         found
-    }
-
-    /// Two orders that often succeed where another fails. A pod that fits anywhere can take the
-    /// only place of one that does not, and a large pod can take the room of several small ones.
-    fn other_orders(&self, pods: &[PodRef<'a>]) -> [Vec<PodRef<'a>>; 2] {
-        let size = |pod: &PodRef<'a>| (pod.request("cpu"), pod.request("memory"));
-
-        let mut hardest_first = pods.to_vec();
-        hardest_first.sort_by_cached_key(|pod| {
-            let filter = PodFilter::new(self.state(), *pod, Moment::Throughout);
-            let nodes = self.decider.context.snapshot.nodes();
-            let places = nodes.filter(|node| filter.admits(*node)).count();
-            (places, Reverse(size(pod)))
-        });
-
-        let mut smallest_first = pods.to_vec();
-        smallest_first.sort_by_key(size);
-        [hardest_first, smallest_first]
-    }
-
-    /// With prediction, puts the pods into the order that lets the most of them move.
-    pub fn order_for_moving(&mut self, pods: &mut Vec<PodRef<'a>>) {
-        if !self.decider.context.predicts || !(2..=MOST_TO_ORDER).contains(&pods.len()) {
-            return;
-        }
-        let mut fewest = self.obstacles(pods, usize::MAX).len();
-        if fewest == 0 {
-            return;
-        }
-        for order in self.other_orders(pods) {
-            let staying = self.obstacles(&order, fewest).len();
-            if staying < fewest {
-                fewest = staying;
-                *pods = order;
-            }
-        }
-    }
-
-    /// Moves all of the pods or none. They are left in the order in which they moved.
-    pub fn empty(&mut self, pods: &mut Vec<PodRef<'a>>) -> Result<(), Obstacle<'a>> {
-        self.order_for_emptying(pods)?;
-        for pod in pods.iter() {
-            self.try_move(*pod, None).map_err(|why| (*pod, why))?;
-        }
-        Ok(())
-    }
-
-    /// Puts the pods into an order in which all can move, or says which one cannot and why.
-    pub fn order_for_emptying(&mut self, pods: &mut Vec<PodRef<'a>>) -> Result<(), Obstacle<'a>> {
-        for pod in pods.iter() {
-            self.admit(*pod).map_err(|why| (*pod, why))?;
-        }
-        let Some((stuck, why)) = self.obstacles(pods, 1).pop() else {
-            return Ok(());
-        };
-        // If the first pod cannot go with all the room to itself, no other order will help.
-        if stuck.id != pods[0].id {
-            for order in self.other_orders(pods) {
-                if self.obstacles(&order, 1).is_empty() {
-                    *pods = order;
-                    return Ok(());
-                }
-            }
-        }
-        Err((stuck, why))
     }
 }

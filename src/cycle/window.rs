@@ -1,5 +1,8 @@
-//! The times at which a profile may evict.
+//! The times at which a profile may evict, or a team lets its pods go.
 
+use crate::text::{did_you_mean, duration};
+use chrono_tz::TZ_VARIANTS;
+use croner::parser::{CronParser, Seconds, Year};
 use std::time::Duration;
 
 use chrono::DateTime;
@@ -17,6 +20,25 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    /// Reads a `reseat/window` annotation: `SCHEDULE for DURATION [ZONE]`.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let words: Vec<_> = text.split_whitespace().collect();
+        let (schedule, length, zone) = match &words[..] {
+            [schedule @ .., "for", length] => (schedule, length, "UTC"),
+            [schedule @ .., "for", length, zone] => (schedule, length, *zone),
+            _ => return Err("expected SCHEDULE for DURATION [ZONE], such as `0 22 * * 1-5 for 6h Europe/Berlin`".into()),
+        };
+        let duration = duration::parse(length)?;
+        if duration.is_zero() {
+            return Err("the duration must be longer than zero".into());
+        }
+        Ok(Self {
+            schedule: parse_schedule(&schedule.join(" "))?,
+            duration,
+            zone: parse_zone(zone)?,
+        })
+    }
+
     /// When it closes, if it is open.
     pub fn closes(&self, now: Millis) -> Option<Millis> {
         let local = DateTime::from_timestamp(now.div_euclid(1000), 0)?.with_timezone(&self.zone);
@@ -28,6 +50,23 @@ impl Window {
         )
         .filter(|closes| now < *closes)
     }
+}
+
+pub(crate) fn parse_schedule(text: &str) -> Result<Cron, String> {
+    let parser = CronParser::builder()
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .build();
+    parser
+        .parse(text)
+        .map_err(|error| format!("{text:?} is not a cron schedule of five fields: {error}"))
+}
+
+pub(crate) fn parse_zone(name: &str) -> Result<Tz, String> {
+    name.parse().map_err(|_| {
+        let hint = did_you_mean(name, TZ_VARIANTS.iter().map(|zone| zone.name()));
+        format!("unknown time zone {name:?}{hint}")
+    })
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! `--check-metrics`: runs `reseat check` on the watched cluster, and exports the counts.
 
+use crate::platform;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -20,17 +21,22 @@ pub(super) async fn export(term: &Term, guard: &Guard) {
     }
 }
 
-/// `None` if the view is stale, the cycle is out of time or the term has ended.
+/// `None` if the view is stale, the cycle is out of time, the last check goes on or the term has ended.
 async fn find(term: &Term, guard: &Guard) -> Result<Option<Findings>> {
     let cache = term.current().cache;
     if cache.check().is_err() {
         return Ok(None);
     }
     let scheduler = Arc::clone(&term.services.settings.scheduler);
-    let thread = tokio::task::spawn_blocking(move || {
+    // One that ran out of time is still at work, and a thread cannot be killed.
+    let Ok(turn) = Arc::clone(&term.checking).try_lock_owned() else {
+        return Ok(None);
+    };
+    let thread = platform::run_blocking(move || {
+        let _turn = turn;
         // A copy, so that the watches are not held up while the rules run.
         let store = cache.store().clone();
-        check(&store, &scheduler, chrono::Utc::now().timestamp_millis())
+        check(&store, &scheduler, platform::now())
     });
     match guard.bound(Duration::ZERO, thread).await {
         Ok(joined) => Ok(Some(joined??)),

@@ -31,11 +31,13 @@ pub(super) struct Clients {
     pub evictions: Client,
     pub state: Client,
     pub lease: Client,
+    pub pause: Client,
     pub events: Arc<EventQueue>,
 }
 
 impl Clients {
-    pub async fn connect(
+    pub fn new(
+        base: &Client,
         settings: &Settings,
         metrics: &Metrics,
         health: &Arc<Health>,
@@ -58,8 +60,6 @@ impl Clients {
             throttle("general", DEFAULT_READ_RATE)
         };
 
-        let base =
-            Client::connect(settings.kubeconfig.as_deref(), settings.context.as_deref()).await?;
         let client = |component: &str, throttle: Throttle| {
             let owner = owner.component(component).context("--field-manager")?;
             anyhow::Ok(base.with_throttle(throttle).with_field_owner(owner))
@@ -75,6 +75,7 @@ impl Clients {
             evictions: client("evictor", evictions)?,
             state: client("state", reads.clone())?,
             lease: client("lease", throttle("lease", LEASE_RATE))?,
+            pause: base.with_throttle(Throttle::new(LEASE_RATE.qps, LEASE_RATE.burst)),
             reads: base.with_throttle(reads).with_field_owner(owner),
             events: Arc::new(events),
         })

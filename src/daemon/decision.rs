@@ -1,6 +1,8 @@
 //! Runs the decision code on a blocking thread, over a snapshot of the cache. That code is
 //! synchronous and can take minutes, and watches and lease renewals must go on meanwhile.
 
+use crate::cycle::{QueueView, Spent};
+use crate::platform;
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
@@ -8,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::{
-    persistence::{Persistence, StoredCooldowns},
+    persistence::Persistence,
     policy_file::PolicyFile,
     reporter::{Reporter, cost_of_missing},
     term::{Term, WatchedPolicy},
@@ -45,7 +47,7 @@ pub(super) async fn with_snapshot<T: Send + 'static>(
 ) -> Result<Result<T, StopReason>> {
     let services = Arc::clone(&term.services);
 
-    let thread = tokio::task::spawn_blocking(move || {
+    let thread = platform::run_blocking(move || {
         let _entered = span.entered();
         let Ok(snapshot) = current.cache.snapshot() else {
             return Err(StopReason::StaleView);
@@ -56,7 +58,7 @@ pub(super) async fn with_snapshot<T: Send + 'static>(
             snapshot: &snapshot,
             policy: &current.policy.compiled,
             scheduler: &settings.scheduler,
-            now: chrono::Utc::now().timestamp_millis(),
+            now: platform::now(),
             prediction: settings.prediction,
             dry_run: settings.dry_run,
             migrations: settings.migrations,
@@ -79,9 +81,15 @@ pub(super) struct CycleRunner {
     warned: HashSet<String>,
     /// That of the last cycle.
     policy: Option<Arc<Policy>>,
+    /// The cycles between two ticks share its limits.
+    spent: Spent,
 }
 
 impl CycleRunner {
+    pub fn renew_limits(&mut self) {
+        self.spent = Spent::default();
+    }
+
     /// Says once which optional kinds are forbidden, and what that costs.
     pub fn warn_of_missing_kinds(&mut self, term: &Term) {
         if let Some(loss) = cost_of_missing(&term.current().cache.missing())
@@ -107,23 +115,19 @@ impl CycleRunner {
         let has_new_policy =
             earlier_policy.is_some_and(|earlier| !Arc::ptr_eq(&earlier, &current.policy));
         let link = ClusterLink {
-            runtime: Handle::current(),
             client: services.clients.evictions.clone(),
             cache: Arc::clone(&current.cache),
             change_count: current.cache.change_count(),
             guard: guard.clone(),
             queue: Box::new(queue.clone()),
-            is_paused: Box::new(file.pause_switch()),
-            cooldowns: Box::new(StoredCooldowns {
-                runtime: Handle::current(),
-                persistence: Arc::clone(persistence),
-                guard: guard.clone(),
-            }),
+            is_paused: Box::new(term.pause_switch(file)),
+            ledger: Arc::<Persistence>::clone(persistence),
         };
         let failure_events = current.policy.failure_events;
         let ledger_before = persistence.ledger();
         let mut ledger = ledger_before.clone();
         let mut warned = self.warned.clone();
+        let mut spent = self.spent.clone();
         let for_history = Arc::clone(persistence);
 
         let work = move |input: CycleInput<'_>| {
@@ -133,7 +137,10 @@ impl CycleRunner {
                 }
                 queue.request_sweep();
             });
-            let queued = queue.lock().view();
+            let queued = QueueView {
+                spent: spent.clone(),
+                ..queue.view()
+            };
             let input = CycleInput {
                 queue: Some(&queued),
                 ..input
@@ -142,26 +149,25 @@ impl CycleRunner {
             services.metrics.prune(|namespace, node| {
                 snapshot.has_namespace(namespace) && snapshot.node_named(node).is_some()
             });
-            let events = (!input.dry_run).then(|| Arc::clone(&services.clients.events));
             let mut reporter = Reporter::new(
-                &services.metrics,
-                &services.health,
+                &services,
                 snapshot,
                 &for_history,
-                events,
                 failure_events,
+                &mut spent,
                 &mut warned,
             );
             let mut evictor = LiveEvictor::new(link, input);
             let summary = input.run(&mut evictor, &mut reporter, &mut ledger);
             drop(reporter);
-            (summary, ledger, warned)
+            (summary, ledger, warned, spent)
         };
         let usage = new_usage(term, &current.policy, guard);
         match with_snapshot(term, current, usage, span, work).await? {
-            Ok((summary, ledger, warned)) => {
+            Ok((summary, ledger, warned, spent)) => {
                 persistence.commit(&ledger_before, &ledger);
                 self.warned = warned;
+                self.spent = spent;
                 Ok(summary)
             }
             Err(stop) => Ok(Summary {

@@ -1,5 +1,6 @@
 //! How a cycle ended: its result, and its line in the log.
 
+use crate::moves::Progress;
 use std::time::Duration;
 
 use crate::{
@@ -59,7 +60,7 @@ impl Ending {
     }
 
     /// `gap` is the time since the previous cycle started.
-    pub fn log(&self, took: Duration, gap: Option<Duration>) {
+    pub fn log(&self, took: Duration, gap: Option<Duration>, is_extra: bool, moves: Progress) {
         let summary = &self.summary;
         let reasons: Vec<_> = summary
             .kept
@@ -68,9 +69,9 @@ impl Ending {
             .collect();
         let unless_zero = |count: u64| (count > 0).then_some(count);
         tracing::info!(
-            result = self.result.label(),
+            result = self.result.label(),extra = is_extra.then_some(true),
             evicted = summary.evicted,
-            queued = unless_zero(summary.queued),
+            queued = unless_zero(summary.queued),in_flight = unless_zero(moves.in_flight as u64), waiting = unless_zero(moves.waiting as u64),
             unknown = unless_zero(summary.unknown),
             on_trial = unless_zero(summary.on_trial),
             kept = summary.kept.values().sum::<u64>(),

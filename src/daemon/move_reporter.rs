@@ -1,18 +1,31 @@
-//! Turns what becomes of queued moves into logs, metrics and Events.
+//! Turns each eviction, a cycle's or the queue's, and each step of a move into logs, metrics, Events
+//! and the history.
 
+use super::persistence::Persistence;
 use super::{
-    move_events::{failure_words, kubernetes_event},
+    move_events::{failure_words, history_entry, kubernetes_events},
     services::Services,
 };
+use crate::{cluster::Controller, cycle::Answer};
 use crate::{
     cycle::{FollowUp, Kept},
     moves::{Ended, Event, MoveInfo, MoveResult},
     text::duration,
 };
 
-pub(super) fn report_event(event: &Event, services: &Services, failure_events: bool) {
-    if let Some(to_publish) = kubernetes_event(event, failure_events) {
+/// `controller` is that of the event's pod, if it is watched.
+pub(super) fn report_event(
+    event: &Event,
+    controller: Option<&Controller>,
+    services: &Services,
+    persistence: &Persistence,
+    failure_events: bool,
+) {
+    for to_publish in kubernetes_events(event, controller, failure_events) {
         services.clients.events.publish(to_publish);
+    }
+    if let Some(entry) = history_entry(event) {
+        persistence.add_to_history(entry);
     }
     match event {
         Event::Surging { info, expected_on } => {
@@ -23,10 +36,14 @@ pub(super) fn report_event(event: &Event, services: &Services, failure_events: b
                 "Started a replacement first",
             );
         }
-        Event::Evicted { info, to, downtime } => {
-            log_step(info, to.as_deref(), *downtime, "Evicted pod");
-            count_eviction(info, services);
-        }
+        Event::Answered {
+            info,
+            answer,
+            to,
+            downtime,
+        } => report_answer(info, answer, to.as_deref(), *downtime, services),
+        // Only a drain has these.
+        Event::SteppingDown { .. } | Event::Waiting { .. } => {}
         Event::Ended(ended) => report_end(ended, services),
         Event::Cancelled { info, reason } => report_cancellation(info, Kept(*reason), services),
         Event::MarkLeft { object, why } => {
@@ -49,17 +66,36 @@ fn log_step(info: &MoveInfo, expected_on: Option<&str>, downtime: bool, message:
     tracing::info!(%pod, node = info.from(), strategy, profile, reason, expected_on, downtime = downtime.then_some(true), "{message}");
 }
 
-fn count_eviction(info: &MoveInfo, services: &Services) {
+fn report_answer(
+    info: &MoveInfo,
+    answer: &Answer,
+    expected_on: Option<&str>,
+    downtime: bool,
+    services: &Services,
+) {
     let strategy = info.strategy.as_str();
     let profile = info.profile.as_str();
     let metrics = &services.metrics;
-    metrics.count_eviction([
-        "success",
-        strategy,
-        profile,
-        info.pod.namespace(),
-        info.from(),
-    ]);
+    let count = |result| {
+        metrics.count_eviction([result, strategy, profile, info.pod.namespace(), info.from()])
+    };
+
+    let (message, result) = match answer {
+        Answer::Done => ("Evicted pod", "success"),
+        Answer::Migrating => ("Eviction began in the background", "background"),
+        Answer::Gone | Answer::Changed | Answer::Kept(_) => return,
+        failure => {
+            let message = if failure.may_be_done() {
+                "Eviction got no clear answer, and counts against the limits"
+            } else {
+                "Error evicting pod"
+            };
+            tracing::warn!(pod = %info.pod, node = info.from(), strategy, profile, error = failure.error(), "{message}");
+            return count("error");
+        }
+    };
+    log_step(info, expected_on, downtime, message);
+    count(result);
     metrics
         .evictions
         .with_label_values(&[strategy, profile])
@@ -82,6 +118,7 @@ fn report_end(ended: &Ended, services: &Services) {
         to,
         took,
         error,
+        ..
     } = ended;
     let MoveInfo {
         pod,

@@ -1,5 +1,8 @@
 //! Connects the queue of moves to the daemon: its watches, its policy, its ledger and its reports.
 
+use super::triggers::SETTLING;
+use crate::{api::Gate, cycle::CycleInput, moves::Docket, platform::now, retry::RateLimiter};
+use std::sync::atomic::Ordering;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -7,12 +10,10 @@ use tokio::time::Instant;
 
 use super::{
     decision::{SharedUsage, new_usage, with_snapshot},
-    move_history::record_of,
     move_reporter::report_event,
     persistence::Persistence,
     policy_file::PolicyFile,
     term::Term,
-    workload_events::workload_event,
 };
 use crate::{
     api::Cache,
@@ -22,7 +23,7 @@ use crate::{
         ledger::{Cooldown, Ledger},
         workload_key,
     },
-    moves::{Driver, Event, Host, MoveResult, Progress, SharedQueue},
+    moves::{Driver, Event, Host, MoveResult, Progress},
 };
 
 /// Moves are judged twice a second. Asking Prometheus or the metrics API as often would gain nothing.
@@ -38,14 +39,19 @@ pub(super) fn driver(
     let host = DaemonHost {
         term: term.clone(),
         persistence: Arc::clone(persistence),
-        is_paused: Box::new(file.pause_switch()),
-        cooldown: None,
+        is_paused: Box::new(term.pause_switch(file)),
+        wave: Wave::default(),
         usage: None,
     };
     Driver {
         host,
         queue: term.queue.clone(),
-        client: (!services.settings.dry_run).then(|| services.clients.evictions.clone()),
+        gate: (!services.settings.dry_run).then(|| {
+            Gate::new(
+                services.clients.evictions.clone(),
+                Some(Arc::<Persistence>::clone(persistence)),
+            )
+        }),
         guard: term.guard(),
     }
 }
@@ -54,22 +60,34 @@ pub(super) struct DaemonHost {
     term: Term,
     persistence: Arc<Persistence>,
     is_paused: Box<dyn FnMut() -> bool + Send>,
-    /// The one that was stored for the move that is beginning.
-    cooldown: Option<Cooldown>,
+    wave: Wave,
     /// With the time when it was first read.
     usage: Option<(SharedUsage, Instant)>,
 }
 
-fn now() -> Millis {
-    chrono::Utc::now().timestamp_millis()
+/// What has become of the moves since the queue was last empty.
+#[derive(Default)]
+struct Wave {
+    has_arrivals: bool,
+    /// A move was called off, or a node was freed, after which more may be.
+    has_left_work: bool,
 }
 
-/// An interrupted move says nothing about the workload, so it neither adds to a back-off nor ends one.
-fn update_back_off(ledger: &mut Ledger, workload: &str, result: MoveResult, now: Millis) {
-    if result.backs_off() {
-        ledger.back_off(workload, now);
-    } else if result == MoveResult::Arrived {
-        ledger.forgive(workload, now);
+fn update_ledger(ledger: &mut Ledger, event: &Event, retry: &dyn RateLimiter, now: Millis) {
+    match event {
+        // It waits for its turn, and a retry that is not due would call it off.
+        Event::Answered { answer, .. } if answer.is_over_budget() => {}
+        Event::Answered { info, answer, .. } => {
+            ledger.record_answer(&info.pod.uid, answer, now, retry)
+        }
+        Event::Ended(ended) if ended.backs_off() => {
+            ledger.back_off(&workload_key(&ended.info.pod), now)
+        }
+        // An interrupted move says nothing about the workload, so it ends no back-off.
+        Event::Ended(ended) if ended.result == MoveResult::Arrived => {
+            ledger.forgive(&workload_key(&ended.info.pod), now)
+        }
+        _ => {}
     }
 }
 
@@ -78,7 +96,7 @@ impl Host for DaemonHost {
         self.term.current().cache
     }
 
-    async fn dispatch(&mut self, queue: SharedQueue) -> Result<()> {
+    async fn judge(&mut self, docket: Docket) -> Result<Option<Docket>> {
         let ledger = self.persistence.ledger();
         let term = &self.term;
         let current = term.current();
@@ -91,38 +109,18 @@ impl Host for DaemonHost {
             )
         });
         let span = tracing::Span::none();
-        // If the cache has gone stale or the term has ended, the driver sees that for itself.
-        let _ = with_snapshot(term, current, Arc::clone(usage), span, move |input| {
-            queue.dispatch(input, ledger)
-        })
-        .await?;
-        Ok(())
+        let judge = move |input: CycleInput<'_>| docket.judge(input, ledger);
+        let judged = with_snapshot(term, current, Arc::clone(usage), span, judge).await?;
+        Ok(judged.ok())
     }
 
     fn hold(&mut self) -> Option<StopReason> {
         (self.is_paused)().then_some(StopReason::Paused)
     }
 
-    async fn before_move(&mut self, pod: &Pod) -> Result<(), StopReason> {
-        let length = self.term.current().policy.compiled.cooldown;
-        self.cooldown = length.map(|length| Cooldown::new(pod, now(), length));
-        let Some(cooldown) = &self.cooldown else {
-            return Ok(());
-        };
-        let stored = self
-            .persistence
-            .store_cooldown(cooldown, &self.term.guard())
-            .await;
-        if stored.is_err() {
-            self.move_not_begun();
-        }
-        stored
-    }
-
-    fn move_not_begun(&mut self) {
-        if let Some(cooldown) = self.cooldown.take() {
-            self.persistence.withdraw_cooldown(&cooldown);
-        }
+    fn cooldown_for(&self, pod: &Pod) -> Option<Cooldown> {
+        let length = self.term.current().policy.compiled.cooldown?;
+        Some(Cooldown::new(pod, now(), length))
     }
 
     async fn report(&mut self, events: Vec<Event>, progress: Progress) {
@@ -136,26 +134,46 @@ impl Host for DaemonHost {
             services.health.advance(Duration::ZERO);
         }
 
-        let mut has_backed_off = false;
+        let mut must_save = false;
         for event in &events {
-            report_event(event, services, self.term.current().policy.failure_events);
-            let on_workload = workload_event(event, &self.cache().store());
-            if let Some(on_workload) = on_workload {
-                services.clients.events.publish(on_workload);
+            let current = self.term.current();
+            let controller = event
+                .info()
+                .and_then(|info| current.cache.store().controller_of(&info.pod));
+            report_event(
+                event,
+                controller.as_deref(),
+                services,
+                &self.persistence,
+                current.policy.failure_events,
+            );
+            self.persistence.change_ledger(|ledger| {
+                update_ledger(ledger, event, &*services.settings.retry, now())
+            });
+            match event {
+                Event::Ended(ended) => {
+                    must_save |= ended.backs_off() || ended.result == MoveResult::Refused;
+                    self.wave.has_arrivals |= ended.result == MoveResult::Arrived;
+                    self.wave.has_left_work |= ended.has_freed_node;
+                }
+                Event::Cancelled { .. } => self.wave.has_left_work = true,
+                _ => {}
             }
-            if let Some(record) = record_of(event) {
-                self.persistence.add_to_history(record);
-            }
-            let Event::Ended(ended) = event else { continue };
-            let workload = workload_key(&ended.info.pod);
-            self.persistence
-                .change_ledger(|ledger| update_back_off(ledger, &workload, ended.result, now()));
-            has_backed_off |= ended.result.backs_off();
         }
+
         // A write after each move would hold up the others. A single run has no later cycle that
         // would save the history, so it is saved when the last move ends.
         let has_emptied = !events.is_empty() && progress.waiting == 0 && progress.in_flight == 0;
-        if has_backed_off || (has_emptied && self.persistence.has_unsaved_history()) {
+        if has_emptied {
+            let wave = std::mem::take(&mut self.wave);
+            // With no arrival, another cycle would only plan the same moves.
+            if wave.has_arrivals
+                && (wave.has_left_work || self.term.has_work_left.load(Ordering::Relaxed))
+            {
+                self.term.trigger.pull(SETTLING);
+            }
+        }
+        if must_save || (has_emptied && self.persistence.has_unsaved_history()) {
             // A failure is logged and counted, and the next cycle's write makes up for it.
             let _ = self.persistence.save(&self.term.guard()).await;
         }
@@ -165,18 +183,44 @@ impl Host for DaemonHost {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{
+        cycle::Method,
+        moves::{Ended, MoveInfo},
+        retry::MaxOf,
+        testing,
+    };
 
     #[test]
     fn only_an_arrival_ends_a_back_off() {
         const HOUR: Millis = 3_600_000;
+        let store = testing::contents(&[testing::pod("web-1", "a")]).store;
+        let pod = Arc::new(store.pods().next().unwrap().clone());
+        let info = Arc::new(MoveInfo {
+            pod,
+            strategy: String::new(),
+            profile: String::new(),
+            reason: String::new(),
+        });
+        let end = |ledger: &mut Ledger, result, now| {
+            let ended = Ended {
+                info: Arc::clone(&info),
+                method: Method::Surge,
+                result,
+                to: None,
+                took: Duration::ZERO,
+                has_freed_node: false,
+                error: None,
+            };
+            update_ledger(ledger, &Event::Ended(ended), &MaxOf::new(Vec::new()), now);
+        };
         let mut backed_off = Ledger::default();
-        update_back_off(&mut backed_off, "shop/web", MoveResult::NotReady, 0);
+        end(&mut backed_off, MoveResult::NotReady, 0);
         assert_ne!(backed_off, Ledger::default());
 
         let mut ledger = backed_off.clone();
-        update_back_off(&mut ledger, "shop/web", MoveResult::Interrupted, HOUR);
+        end(&mut ledger, MoveResult::Interrupted, HOUR);
         assert_eq!(ledger, backed_off);
-        update_back_off(&mut ledger, "shop/web", MoveResult::Arrived, HOUR);
+        end(&mut ledger, MoveResult::Arrived, HOUR);
         assert_eq!(ledger, Ledger::default());
     }
 }

@@ -1,15 +1,16 @@
 //! Holds the ledger and the last cycle's summary, and keeps the state ConfigMap in step with them.
 
+use super::pause::PauseSwitch;
+use crate::cluster::Pod;
+use std::pin::Pin;
 use std::{sync::Arc, time::Duration};
+use tokio::time::Instant;
 
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
 
 use super::services::Services;
 use crate::{
-    api::{
-        CooldownStore, Denials, Forbidden, Guard, History, LastCycle, Record, State, StateStore,
-    },
+    api::{Denials, Entry, Forbidden, Guard, LastCycle, LedgerStore, State, StateStore},
     cluster::Millis,
     cycle::{KeepReason, Kept, Ledger, StopReason, ledger::Cooldown},
     telemetry::Metrics,
@@ -17,6 +18,9 @@ use crate::{
 
 /// How long a read or write may go on after SIGTERM.
 const STOP_GRACE: Duration = Duration::from_secs(1);
+
+/// The entries for the history that are kept while the ConfigMap cannot be written.
+const MOST_UNSAVED: usize = 10_000;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SyncError {
@@ -40,7 +44,8 @@ enum Direction {
 pub(super) struct Persistence {
     state: Mutex<State>,
     /// What the next save adds to the stored history.
-    unsaved: Mutex<History>,
+    unsaved: Mutex<Vec<Entry>>,
+    pause: Arc<PauseSwitch>,
     /// `None` without `--state-configmap`. The state is then lost when the process ends.
     store: Option<tokio::sync::Mutex<StateStore>>,
     metrics: Arc<Metrics>,
@@ -57,6 +62,7 @@ impl Persistence {
         Self {
             state: Mutex::default(),
             unsaved: Mutex::default(),
+            pause: Arc::clone(&services.pause),
             store: store.map(tokio::sync::Mutex::new),
             metrics: Arc::clone(&services.metrics),
             is_daemon: services.settings.is_daemon(),
@@ -78,25 +84,6 @@ impl Persistence {
         change(&mut self.state.lock().ledger);
     }
 
-    /// Call it before the eviction that starts the cooldown, so that it holds after a `kill -9`.
-    pub async fn store_cooldown(
-        &self,
-        cooldown: &Cooldown,
-        guard: &Guard,
-    ) -> Result<(), StopReason> {
-        self.change_ledger(|ledger| ledger.start_cooldown(cooldown.clone()));
-        let saved = self.save(guard).await;
-        saved.map_err(|_| guard.check().unwrap_or(StopReason::StateUnavailable))
-    }
-
-    /// The eviction did not happen after all.
-    pub fn withdraw_cooldown(&self, cooldown: &Cooldown) {
-        let cooldowns = &mut self.state.lock().ledger.cooldowns;
-        if cooldowns.get(&cooldown.workload) == Some(&cooldown.until) {
-            cooldowns.remove(&cooldown.workload);
-        }
-    }
-
     /// When the last cycle started, in this process or in the one that wrote the ConfigMap.
     pub fn last_start(&self) -> Option<Millis> {
         Some(self.state.lock().last_cycle.as_ref()?.started)
@@ -107,14 +94,15 @@ impl Persistence {
     }
 
     /// Without a ConfigMap nobody could read the history, so none is kept.
-    pub fn add_to_history(&self, record: Record) {
-        if self.store.is_some() {
-            self.unsaved.lock().add(record);
+    pub fn add_to_history(&self, entry: Entry) {
+        let mut unsaved = self.unsaved.lock();
+        if self.store.is_some() && unsaved.len() < MOST_UNSAVED {
+            unsaved.push(entry);
         }
     }
 
     pub fn has_unsaved_history(&self) -> bool {
-        !self.unsaved.lock().records().is_empty()
+        !self.unsaved.lock().is_empty()
     }
 
     /// Merges in what the ConfigMap holds.
@@ -142,9 +130,13 @@ impl Persistence {
                 Direction::Save => store.save(&mut after, &unsaved).await,
             }
         };
+        let began = Instant::now();
         let result = guard.bound(STOP_GRACE, requests).await;
+        if matches!(result, Ok(Ok(()))) {
+            self.pause.set(store.pause.clone(), began);
+        }
         if direction == Direction::Save && matches!(result, Ok(Ok(()))) {
-            self.unsaved.lock().remove_saved(&unsaved);
+            self.unsaved.lock().drain(..unsaved.len());
         }
         // Also after a failure: a save may have read another writer's entries before it failed.
         self.commit(&before.ledger, &after.ledger);
@@ -202,20 +194,27 @@ impl Persistence {
     }
 }
 
-/// Lets a cycle's thread store a cooldown before the eviction that starts it.
-pub(super) struct StoredCooldowns {
-    pub runtime: Handle,
-    pub persistence: Arc<Persistence>,
-    pub guard: Guard,
-}
-
-impl CooldownStore for StoredCooldowns {
-    fn store(&mut self, cooldown: &Cooldown) -> Result<(), StopReason> {
-        self.runtime
-            .block_on(self.persistence.store_cooldown(cooldown, &self.guard))
+impl LedgerStore for Persistence {
+    fn store_cooldown<'s>(
+        &'s self,
+        cooldown: &'s Cooldown,
+        guard: &'s Guard,
+    ) -> Pin<Box<dyn Future<Output = Result<(), StopReason>> + 's>> {
+        Box::pin(async move {
+            self.change_ledger(|ledger| ledger.start_cooldown(cooldown.clone()));
+            let saved = self.save(guard).await;
+            saved.map_err(|_| guard.check().unwrap_or(StopReason::StateUnavailable))
+        })
     }
 
-    fn withdraw(&mut self, cooldown: &Cooldown) {
-        self.persistence.withdraw_cooldown(cooldown);
+    fn withdraw_cooldown(&self, cooldown: &Cooldown) {
+        let cooldowns = &mut self.state.lock().ledger.cooldowns;
+        if cooldowns.get(&cooldown.workload) == Some(&cooldown.until) {
+            cooldowns.remove(&cooldown.workload);
+        }
+    }
+
+    fn remember(&self, pod: &Pod, ledger: &Ledger) {
+        self.change_ledger(|ours| ours.copy_entries_of(pod, ledger));
     }
 }

@@ -1,5 +1,7 @@
 //! Starts the endpoints and clients, takes turns with other replicas, and shuts down in order.
 
+use super::pause::PauseSwitch;
+use crate::client::Client;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -44,11 +46,45 @@ pub(crate) async fn run(
         Some(url) => Some(Gateway::connect(url).await?),
         None => None,
     };
-    let connecting = Clients::connect(&settings, &metrics, &health);
-    let Some(clients) = stop.run_until_cancelled(connecting).await else {
+    let connecting = Client::connect(settings.kubeconfig.as_deref(), settings.context.as_deref());
+    let Some(client) = stop.run_until_cancelled(connecting).await else {
         return Ok(());
     };
-    let clients = clients?;
+    run_with(
+        &client?,
+        settings,
+        policy,
+        Telemetry {
+            metrics,
+            health,
+            gateway,
+        },
+        stop,
+    )
+    .await
+}
+
+/// Where the process reports on itself.
+pub(super) struct Telemetry {
+    pub metrics: Arc<Metrics>,
+    pub health: Arc<Health>,
+    pub gateway: Option<Gateway>,
+}
+
+/// All of [`run`] that opens no connection of its own.
+pub(super) async fn run_with(
+    client: &Client,
+    settings: Settings,
+    policy: PolicyFile,
+    telemetry: Telemetry,
+    stop: CancellationToken,
+) -> Result<()> {
+    let Telemetry {
+        metrics,
+        health,
+        gateway,
+    } = telemetry;
+    let clients = Clients::new(client, &settings, &metrics, &health)?;
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         server = clients.reads.server(),
@@ -63,6 +99,7 @@ pub(crate) async fn run(
         .map(|election| Elector::new(clients.lease.clone(), election));
     let services = Arc::new(Services {
         metrics_api: MetricsApi::new(clients.reads.clone()),
+        pause: Arc::new(PauseSwitch::new(metrics.paused.clone())),
         settings,
         clients,
         metrics,

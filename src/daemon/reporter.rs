@@ -1,19 +1,27 @@
 //! Turns what a cycle decides into logs, metrics, events, spans and the history.
 
-use std::{collections::HashSet, fmt::Display, sync::Arc, time::Duration, time::Instant};
+use std::{
+    collections::HashSet,
+    fmt::Display,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tracing::span::EnteredSpan;
 
-use super::{persistence::Persistence, workload_events::repeat_on_workload};
+use super::{
+    move_events::eviction_failed, move_reporter::report_event, persistence::Persistence,
+    services::Services,
+};
 use crate::{
-    api::{Action, Cause, Record},
-    client::{Event, EventQueue},
+    api::Entry,
     cluster::{Kind, Pod, Snapshot},
     cycle::{
-        Consolidation, Decision, EnabledStrategy, EvictionResult, FollowUp, KeepReason, Kept,
-        Observer, Outcome, ledger::Move,
+        Answer, Consolidation, Decision, EnabledStrategy, FollowUp, KeepReason, Kept, Observer,
+        Outcome, Spent, ledger::Move,
     },
-    telemetry::{Health, Metrics},
+    moves::{Event, MoveInfo},
+    telemetry::Metrics,
 };
 
 /// Warnings can name namespaces, which come and go. Past this many, old ones may be given again.
@@ -52,13 +60,14 @@ pub(crate) fn cost_of_missing(kinds: &[Kind]) -> Option<String> {
 }
 
 pub(super) struct Reporter<'r> {
+    services: &'r Services,
     metrics: &'r Metrics,
-    health: &'r Health,
     snapshot: &'r Snapshot,
     persistence: &'r Persistence,
-    /// `None` in a dry run.
-    events: Option<Arc<EventQueue>>,
     failure_events: bool,
+    spent: &'r mut Spent,
+    /// The nodes that the history has been told are free.
+    freed: HashSet<String>,
     /// The warnings that this process has given.
     warned: &'r mut HashSet<String>,
     strategy: Option<(Instant, EnteredSpan)>,
@@ -68,23 +77,23 @@ pub(super) struct Reporter<'r> {
 
 impl<'r> Reporter<'r> {
     pub fn new(
-        metrics: &'r Metrics,
-        health: &'r Health,
+        services: &'r Services,
         snapshot: &'r Snapshot,
         persistence: &'r Persistence,
-        events: Option<Arc<EventQueue>>,
         failure_events: bool,
+        spent: &'r mut Spent,
         warned: &'r mut HashSet<String>,
     ) -> Self {
         if warned.len() > MOST_WARNINGS_KEPT {
             warned.clear();
         }
         Self {
-            metrics,
-            health,
+            services,
+            metrics: &services.metrics,
             snapshot,
             persistence,
-            events,
+            spent,
+            freed: HashSet::new(),
             failure_events,
             warned,
             strategy: None,
@@ -103,44 +112,35 @@ impl<'r> Reporter<'r> {
     }
 
     fn is_real(&self, decision: &Decision<'_>) -> bool {
-        self.events.is_some() && !decision.in_dry_run_profile
+        !self.services.settings.dry_run && !decision.in_dry_run_profile
     }
 
-    fn publish(&self, decision: &Decision<'_>, event: Event) {
-        if let Some(events) = &self.events
-            && !decision.in_dry_run_profile
-        {
-            events.publish(event);
-        }
-    }
-
-    fn add_to_history(&self, decision: &Decision<'_>, action: Action) {
-        if !self.is_real(decision) {
-            return;
-        }
-        let reason = decision.reason.to_string();
-        let cause = Cause {
-            strategy: decision.strategy.name,
-            profile: &decision.strategy.profile_name,
-            reason: &reason,
+    /// A real eviction goes the same way as one of the queue's.
+    fn answered(&self, decision: &Decision<'_>, answer: &Answer) {
+        let info = MoveInfo {
+            pod: self.snapshot.shared_pod(decision.pod),
+            strategy: decision.strategy.name.into(),
+            profile: decision.strategy.profile_name.clone(),
+            reason: decision.reason.to_string(),
         };
-        let record = Record::new(&decision.pod, action, cause);
-        self.persistence.add_to_history(record);
+        let event = Event::Answered {
+            info: Arc::new(info),
+            answer: answer.clone(),
+            to: decision.lands.map(|node| node.name.clone()),
+            downtime: decision.downtime,
+        };
+        let controller = self.snapshot.controller_of(&decision.pod);
+        report_event(
+            &event,
+            controller,
+            self.services,
+            self.persistence,
+            self.failure_events,
+        );
     }
 
-    fn failed(&self, decision: &Decision<'_>, result: &str, cause: &dyn Display) {
-        self.count(decision, result);
-        if self.failure_events {
-            let note = format!(
-                "pod eviction from {} node by reseat failed: {cause}",
-                node(&decision.pod)
-            );
-            let event = about(&decision.pod, "EvictionFailed");
-            self.publish(decision, event.warning().note(&note));
-        }
-    }
-
-    fn evicted(&self, decision: &Decision<'_>) {
+    /// A pod that is to go, and for which nothing has been sent.
+    fn planned(&self, decision: &Decision<'_>) {
         let Decision {
             pod,
             strategy,
@@ -148,47 +148,23 @@ impl<'r> Reporter<'r> {
             in_dry_run_profile,
             ..
         } = decision;
-        let is_real = self.is_real(decision);
         let expected_on = decision.lands.as_ref().map(|node| node.name());
         let method = decision.how.map(|how| how.method.label());
-        if is_real && method.is_some() {
+        if self.is_real(decision) {
             // The queue reports the eviction, if it comes to one.
             tracing::info!(%pod, node = node(pod), strategy = strategy.name, profile = strategy.profile_name, %reason, expected_on, method, "Planned a move");
             return;
         }
-        let (message, result) = match decision.answer {
-            Some(EvictionResult::Migrating) => ("Eviction began in the background", "background"),
-            _ if is_real => ("Evicted pod", "success"),
-            // Upstream counts a whole dry run as successes. A trial beside real evictions must stand apart.
-            _ => (
-                "Evicted pod in dry run mode",
-                if *in_dry_run_profile {
-                    "dry_run"
-                } else {
-                    "success"
-                },
-            ),
-        };
-        tracing::info!(%pod, node = node(pod), strategy = strategy.name, profile = strategy.profile_name, %reason, expected_on, method, downtime = decision.downtime.then_some(true), "{message}");
-        self.count(decision, result);
-        if is_real {
-            self.metrics
-                .evictions
-                .with_label_values(&[strategy.name, &strategy.profile_name])
-                .inc();
-        }
-        let note = format!("pod eviction from {} node by reseat: {reason}", node(pod));
-        let on_pod = about(pod, strategy.name).note(&note);
-        let on_workload = repeat_on_workload(&on_pod, pod, self.snapshot.controller_of(pod));
-        self.publish(decision, on_pod);
-        if let Some(on_workload) = on_workload {
-            self.publish(decision, on_workload);
-        }
-        let action = match decision.answer {
-            Some(EvictionResult::Migrating) => Action::Migrating,
-            _ => Action::Evicted,
-        };
-        self.add_to_history(decision, action);
+        tracing::info!(%pod, node = node(pod), strategy = strategy.name, profile = strategy.profile_name, %reason, expected_on, method, downtime = decision.downtime.then_some(true), "Evicted pod in dry run mode");
+        // Upstream counts a whole dry run as successes. A trial beside real evictions must stand apart.
+        self.count(
+            decision,
+            if *in_dry_run_profile {
+                "dry_run"
+            } else {
+                "success"
+            },
+        );
     }
 
     fn kept(&mut self, decision: &Decision<'_>, kept: Kept) {
@@ -232,12 +208,14 @@ impl<'r> Reporter<'r> {
             | KeepReason::SeveralBudgets => "error",
             _ => return,
         };
-        self.failed(decision, result, &kept);
+        self.count(decision, result);
+        if self.failure_events && self.is_real(decision) {
+            self.services
+                .clients
+                .events
+                .publish(eviction_failed(pod, kept));
+        }
     }
-}
-
-fn about(pod: &Pod, reason: &str) -> Event {
-    Event::new(pod.namespace(), pod.name(), &pod.uid, "Descheduled", reason)
 }
 
 fn node(pod: &Pod) -> &str {
@@ -246,39 +224,23 @@ fn node(pod: &Pod) -> &str {
 
 impl Observer for Reporter<'_> {
     fn decided(&mut self, decision: &Decision<'_>) {
-        self.health.advance(Duration::ZERO);
-        let Decision {
-            pod,
-            strategy,
-            answer,
-            outcome,
-            ..
-        } = decision;
-        if let Some(
-            EvictionResult::Refused(error)
-            | EvictionResult::NotProcessed(error)
-            | EvictionResult::Unknown(error),
-        ) = answer
-        {
-            let message = if outcome.is_evicted() {
-                "Eviction got no clear answer, and counts against the limits"
-            } else {
-                "Error evicting pod"
-            };
-            tracing::warn!(%pod, node = node(pod), strategy = strategy.name, profile = strategy.profile_name, error, "{message}");
-            self.failed(decision, "error", error);
+        self.services.health.advance(Duration::ZERO);
+        let answer = decision.answer.filter(|_| self.is_real(decision));
+        if let Some(answer) = answer {
+            self.answered(decision, answer);
         }
-        match outcome {
-            Outcome::Kept(kept) => self.kept(decision, *kept),
-            Outcome::Evicted if matches!(answer, Some(EvictionResult::Unknown(_))) => {
-                self.add_to_history(decision, Action::Unconfirmed);
-            }
-            Outcome::Evicted => self.evicted(decision),
+        match decision.outcome {
+            Outcome::Kept(kept) => return self.kept(decision, kept),
+            Outcome::Evicted if answer.is_none() => self.planned(decision),
+            Outcome::Evicted => {}
+        }
+        if !decision.in_dry_run_profile {
+            self.spent.add(&decision.pod);
         }
     }
 
     fn strategy_began(&mut self, strategy: &EnabledStrategy) {
-        self.health.advance(Duration::ZERO);
+        self.services.health.advance(Duration::ZERO);
         self.limits_met.clear();
         let span = tracing::info_span!(
             "strategy",
@@ -343,7 +305,20 @@ impl Observer for Reporter<'_> {
         }
     }
 
-    fn followed(&mut self, moved: &Move, workload: &str, result: FollowUp) {
+    fn followed(&mut self, moved: &Move, workload: &str, result: FollowUp, to: Option<&str>) {
+        let node = self.snapshot.node_named(&moved.from);
+        let is_empty = node.is_none_or(|node| {
+            !self
+                .snapshot
+                .pods_on(node)
+                .any(|pod| pod.occupies_its_node())
+        });
+        self.persistence.add_to_history(Entry::Outcome {
+            uid: moved.uid.clone(),
+            result: result.label(),
+            to: to.map(String::from),
+            freed_node: is_empty && self.freed.insert(moved.from.clone()),
+        });
         self.metrics
             .outcomes
             .with_label_values(&[&moved.strategy, &moved.profile, result.label()])

@@ -1,5 +1,9 @@
 //! The loop of a replica that acts, and the order of the steps in each cycle.
 
+use super::{pause, settings::Settings, triggers};
+use crate::platform;
+use crate::{api::CycleTiming, cadence::Schedule, cluster::millis, cycle::Summary};
+use std::sync::atomic::Ordering;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
@@ -20,7 +24,7 @@ use super::{
 };
 use crate::{
     api::{CacheError, Denials, Guard, LastCycle, LeaseDeadline},
-    cadence::{self, Jitter, Tick},
+    cadence::{Jitter, Tick},
     cluster::Millis,
     cycle::StopReason,
     moves::Until,
@@ -33,6 +37,8 @@ pub(super) struct Runner {
     persistence: Arc<Persistence>,
     cycles: CycleRunner,
     eviction_denials: Denials,
+    /// That of the last cycle.
+    timing: CycleTiming,
 }
 
 /// Whether a cycle can run its strategies.
@@ -50,6 +56,7 @@ impl Runner {
             persistence: Arc::new(Persistence::new(&services)),
             cycles: CycleRunner::default(),
             eviction_denials: Denials::default(),
+            timing: CycleTiming::default(),
             services,
             file,
         }
@@ -62,6 +69,19 @@ impl Runner {
 
     /// Runs one term: a single cycle, or cycles until `stop` or an error that a retry cannot fix.
     pub async fn act(
+        &mut self,
+        stop: &CancellationToken,
+        lease_deadline: Option<LeaseDeadline>,
+    ) -> Result<()> {
+        let services = Arc::clone(&self.services);
+        tokio::select! {
+            biased;
+            result = self.run_term(stop, lease_deadline) => result,
+            () = pause::follow(&services) => Ok(()),
+        }
+    }
+
+    async fn run_term(
         &mut self,
         stop: &CancellationToken,
         lease_deadline: Option<LeaseDeadline>,
@@ -107,7 +127,7 @@ impl Runner {
             return cycled.and(moved);
         }
         mover.run(Until::Idle).await?;
-        let ending = self.cycle(&term, &guard).await?;
+        let ending = self.cycle(&term, &guard, None).await?;
         if ending.summary.queued > 0 {
             mover.run(Until::Idle).await?;
         }
@@ -119,8 +139,7 @@ impl Runner {
 
     async fn run_cycles(&mut self, term: &Term) -> Result<()> {
         let settings = &term.services.settings;
-        let longest_wait = settings.interval.as_secs_f64() * (1.0 + settings.jitter);
-        let longest_wait = Duration::try_from_secs_f64(longest_wait).unwrap_or(Duration::MAX);
+        let longest_wait = settings.longest_wait();
 
         // The futures of `cadence`'s callback cannot borrow from it mutably. They never overlap,
         // so these locks are never contended.
@@ -130,20 +149,26 @@ impl Runner {
             let mut runner = runner.lock().await;
             term.services.metrics.observe_tick(tick);
             let guard = runner.cycle_guard(term);
-            if let Err(error) = runner.cycle(term, &guard).await {
+            if let Err(error) = runner.cycle(term, &guard, Some(tick)).await {
                 *fatal_error.lock() = Some(error);
                 term.stop.cancel();
             }
             term.services.health.advance(longest_wait);
         };
-        let jitter = Jitter::new(settings.jitter);
-        match settings.timing {
-            Timing::Sliding => {
-                cadence::jitter_until(settings.interval, jitter, &term.stop, &on_tick).await;
-            }
-            Timing::NonSliding => {
-                cadence::jitter_non_sliding_until(settings.interval, jitter, &term.stop, &on_tick)
-                    .await;
+        let schedule = match settings.timing {
+            Timing::Sliding => Schedule::sliding(settings.interval),
+            Timing::NonSliding => Schedule::non_sliding(settings.interval),
+        };
+        let schedule = schedule.with_jitter(Jitter::new(settings.jitter));
+        match settings.min_interval {
+            None => schedule.run(&term.stop, &on_tick).await,
+            Some(min_interval) => {
+                let schedule = schedule.with_extra_runs(term.trigger.clone(), min_interval);
+                tokio::select! {
+                    biased;
+                    () = triggers::watch(term, &term.trigger) => {}
+                    () = schedule.run(&term.stop, &on_tick) => {}
+                }
             }
         }
 
@@ -162,13 +187,17 @@ impl Runner {
         }
     }
 
-    /// An error, such as a missing permission, ends the process.
-    async fn cycle(&mut self, term: &Term, guard: &Guard) -> Result<Ending> {
+    /// A single run has no `tick`. An error, such as a missing permission, ends the process.
+    async fn cycle(&mut self, term: &Term, guard: &Guard, tick: Option<Tick>) -> Result<Ending> {
+        let is_extra = tick.is_some_and(|tick| tick.is_extra);
+        if !is_extra {
+            self.cycles.renew_limits();
+        }
         let services = &term.services;
         let metrics = &services.metrics;
         let is_daemon = services.settings.is_daemon();
         let began = Instant::now();
-        let started = chrono::Utc::now().timestamp_millis();
+        let started = platform::now();
         services.health.advance(Duration::ZERO);
         metrics.last_start.set(started as f64 / 1000.0);
         let span = tracing::info_span!("cycle");
@@ -180,6 +209,13 @@ impl Runner {
             metrics.gap.set(gap.as_secs_f64());
         }
         let ending = match readiness {
+            Readiness::Ready if services.pause.is_on() => {
+                let summary = Summary {
+                    halt: Some(StopReason::Paused),
+                    ..Summary::default()
+                };
+                Ending::new(summary, None, is_daemon)
+            }
             Readiness::Ready => {
                 let summary = self
                     .cycles
@@ -193,11 +229,21 @@ impl Runner {
         let took = began.elapsed();
         metrics.observe_cycle_duration(took);
         metrics.count_cycle(ending.result);
-        span.in_scope(|| ending.log(took, gap));
+        span.in_scope(|| ending.log(took, gap, is_extra, term.queue.progress()));
+        term.has_work_left
+            .store(!ending.summary.kept.is_empty(), Ordering::Relaxed);
+        self.timing.duration = millis(took);
+        self.timing.gap = gap.map(millis);
+        self.timing.is_extra = is_extra;
+        if let Some(tick) = tick.filter(|tick| !tick.is_extra) {
+            self.timing.drift = Some(millis(tick.drift));
+            self.timing.next_due = Some(next_due(&services.settings, tick, started, took));
+        }
         self.persistence.record_cycle(LastCycle {
             started,
             result: ending.result.label().into(),
             summary: ending.summary.clone(),
+            timing: Some(self.timing),
         });
         // Without the cycle's deadline: a cycle that timed out still has cooldowns to store.
         if must_save
@@ -253,6 +299,17 @@ impl Runner {
         let gap = now.checked_sub(self.persistence.last_start()?)?;
         Some(Duration::from_millis(gap.try_into().ok()?))
     }
+}
+
+/// The latest time for the tick after this one, whose cycle `started` then and `took` so long.
+fn next_due(settings: &Settings, tick: Tick, started: Millis, took: Duration) -> Millis {
+    let wait = millis(settings.longest_wait());
+    let from = match settings.timing {
+        Timing::Sliding => started + millis(took),
+        Timing::NonSliding if settings.jitter > 0.0 => started,
+        Timing::NonSliding => started - millis(tick.drift) % wait.max(1),
+    };
+    from.saturating_add(wait)
 }
 
 /// Waits for the term's first lists.

@@ -1,5 +1,6 @@
 //! What every part of the daemon shares, for as long as the process lives.
 
+use super::pause::PauseSwitch;
 use std::sync::Arc;
 
 use super::{clients::Clients, gateway::Gateway, settings::Settings};
@@ -15,4 +16,5 @@ pub(super) struct Services {
     pub health: Arc<Health>,
     pub metrics_api: MetricsApi,
     pub gateway: Option<Gateway>,
+    pub pause: Arc<PauseSwitch>,
 }

@@ -33,6 +33,8 @@ pub(crate) struct Settings {
     pub interval: Duration,
     pub timing: Timing,
     pub jitter: f64,
+    /// With `None`, no change starts an extra cycle.
+    pub min_interval: Option<Duration>,
     pub cycle_timeout: Option<Duration>,
     pub dry_run: bool,
     pub prediction: bool,
@@ -53,6 +55,12 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// The interval, with the most that jitter can add.
+    pub fn longest_wait(&self) -> Duration {
+        let seconds = self.interval.as_secs_f64() * (1.0 + self.jitter);
+        Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
+    }
+
     /// False for a run of one cycle, as in a CronJob.
     pub fn is_daemon(&self) -> bool {
         !self.interval.is_zero()

@@ -1,7 +1,10 @@
 //! What lives only while this replica acts: from winning the lease to losing it, or for the whole
 //! run if there is no election. A standby replica has no term, and so watches nothing.
 
+use super::policy_file::PolicyFile;
+use crate::{cadence::Trigger, client::hostname};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
@@ -80,6 +83,9 @@ fn needs(services: &Services, policy: &Policy) -> Needs {
         // To drop the metric series of deleted namespaces.
         needs.optional.insert(Kind::Namespace);
     }
+    if !settings.is_daemon() {
+        needs.own_pod = Some(hostname());
+    }
     if settings.check_metrics {
         needs.add(placement_needs());
     }
@@ -94,6 +100,12 @@ pub(super) struct Term {
     pub stop: CancellationToken,
     /// The moves that its cycles have planned.
     pub queue: SharedQueue,
+    /// Starts an extra cycle, if `--min-interval` allows that.
+    pub trigger: Trigger,
+    /// The last cycle left pods or nodes for a later one.
+    pub has_work_left: Arc<AtomicBool>,
+    /// A run of `--check-metrics` holds it.
+    pub checking: Arc<tokio::sync::Mutex<()>>,
     lease_deadline: Option<LeaseDeadline>,
     current: Arc<Mutex<WatchedPolicy>>,
 }
@@ -110,6 +122,9 @@ impl Term {
         let manager = services.settings.field_manager.as_str().into();
         Self {
             queue: SharedQueue::new(Claim::Own(manager)),
+            trigger: Trigger::default(),
+            has_work_left: Arc::default(),
+            checking: Arc::default(),
             services,
             stop,
             lease_deadline,
@@ -129,6 +144,13 @@ impl Term {
         self.services.health.act_on(&next.cache);
         next.cache.cancel_when_forbidden(self.stop.clone());
         *self.current.lock() = next;
+    }
+
+    /// Tells whether the policy file or `reseat pause` says to pause now.
+    pub fn pause_switch(&self, file: &PolicyFile) -> impl FnMut() -> bool + Send + use<> {
+        let pause = Arc::clone(&self.services.pause);
+        let mut file_is_paused = file.pause_switch();
+        move || pause.is_on() || file_is_paused()
     }
 
     /// Stops work when the term ends. It has no deadline of its own.

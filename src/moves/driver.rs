@@ -1,26 +1,28 @@
 //! The task that shows the queue what the watches show, and sends the writes that it names.
 
+use crate::api::{Gate, Passage};
+use crate::cycle::Kept;
+use crate::cycle::QueueView;
+use crate::cycle::{Answer, Cooldown};
+use crate::platform::now;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::{sync::Arc, time::Duration};
+use tokio::sync::watch;
 
 use anyhow::{Result, bail};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Claim, Event, Progress, Queue,
-    requests::send,
-    write::{Reply, Write},
-};
+use super::{Claim, Event, Progress, Queue, requests::send, write::Write};
 use crate::{
     api::{Cache, Denials, Guard, MoveQueue},
-    client::Client,
     cluster::{Millis, Pod},
     cycle::{Batch, CycleInput, KeepReason, Ledger, StopReason},
 };
 
-/// How often the queue looks at the watches while it has work.
-const TICK: Duration = Duration::from_millis(15);
+/// The shortest pause between two looks at the watches, so that a burst of changes costs one.
+const PAUSE: Duration = Duration::from_millis(15);
 /// On a large cluster a step takes longer, and the pause after it is this many times as long.
 const SPACING: u32 = 2;
 /// How long undoing may take after SIGTERM. A pod's default grace period is 30 seconds.
@@ -28,14 +30,12 @@ const UNDO_PATIENCE: Duration = Duration::from_secs(12);
 /// How long a run that is to end by itself waits for broken watches, or for a failing patch.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(60);
 
-fn now() -> Millis {
-    chrono::Utc::now().timestamp_millis()
-}
-
 /// The queue, as the cycles and the driver share it.
 #[derive(Clone)]
 pub(crate) struct SharedQueue {
     queue: Arc<Mutex<Queue>>,
+    /// Counts what others than the driver have changed. It moves only under the queue's lock.
+    revision: Arc<AtomicU64>,
     wake: Arc<Notify>,
 }
 
@@ -43,42 +43,61 @@ impl SharedQueue {
     pub fn new(claim: Claim) -> Self {
         Self {
             queue: Arc::new(Mutex::new(Queue::new(claim))),
+            revision: Arc::default(),
             wake: Arc::default(),
         }
     }
 
-    /// A dispatch holds the lock for as long as it judges, which may be seconds.
-    pub fn lock(&self) -> MutexGuard<'_, Queue> {
+    fn lock(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock()
     }
 
-    pub fn enqueue(&self, batch: Batch) {
-        self.change(|queue| queue.enqueue(batch, now()));
+    pub fn view(&self) -> QueueView {
+        self.lock().view()
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.lock().progress()
     }
 
     /// Changes the queue, and has the driver look at it.
-    pub fn change(&self, change: impl FnOnce(&mut Queue)) {
-        change(&mut self.lock());
+    pub fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
+        let mut queue = self.lock();
+        self.revision.fetch_add(1, Ordering::Relaxed);
         self.wake.notify_one();
-    }
-
-    /// Judges the waiting moves. Call it on a blocking thread.
-    pub fn dispatch(&self, input: CycleInput<'_>, ledger: Ledger) {
-        self.lock().dispatch(input, ledger, now);
+        change(&mut queue)
     }
 }
 
 impl MoveQueue for SharedQueue {
     fn enqueue(&self, batch: Batch) {
-        SharedQueue::enqueue(self, batch);
+        self.change(|queue| queue.enqueue(batch, now()));
     }
 
     fn admit_eviction(&self, pod: &Pod) -> bool {
-        self.lock().admit_eviction(pod, now())
+        self.change(|queue| queue.admit_eviction(pod, now()))
     }
 
     fn forget_eviction(&self, pod: &Pod) {
-        self.lock().forget_eviction(pod);
+        self.change(|queue| queue.forget_eviction(pod));
+    }
+}
+
+/// The waiting moves, to be judged. Judging can take seconds, so it is done on a copy of the queue,
+/// and holds no lock that the runtime's thread could need.
+pub(crate) struct Docket {
+    queue: Queue,
+    /// The workload whose stored cooldown is for one of these very moves.
+    unspent_cooldown: Option<String>,
+}
+
+impl Docket {
+    pub fn judge(mut self, input: CycleInput<'_>, mut ledger: Ledger) -> Self {
+        if let Some(workload) = &self.unspent_cooldown {
+            ledger.cooldowns.remove(workload);
+        }
+        self.queue.dispatch(input, ledger, now);
+        self
     }
 }
 
@@ -86,19 +105,19 @@ impl MoveQueue for SharedQueue {
 pub(crate) trait Host {
     fn cache(&self) -> Arc<Cache>;
 
-    /// Calls [`SharedQueue::dispatch`] with a new snapshot and the policy in force.
-    async fn dispatch(&mut self, queue: SharedQueue) -> Result<()>;
+    /// Calls [`Docket::judge`] with a new snapshot and the policy in force. `None` if the cache has
+    /// gone stale or the work must stop, which the driver sees for itself.
+    async fn judge(&mut self, docket: Docket) -> Result<Option<Docket>>;
 
     /// Why the moves must be undone, apart from a stop.
-    fn hold(&mut self) -> Option<StopReason>;
-
-    /// A move is about to make its first write. An error cancels the waiting moves.
-    async fn before_move(&mut self, _pod: &Pod) -> Result<(), StopReason> {
-        Ok(())
+    fn hold(&mut self) -> Option<StopReason> {
+        None
     }
 
-    /// That write changed nothing.
-    fn move_not_begun(&mut self) {}
+    /// The cooldown that a move of this pod would start now.
+    fn cooldown_for(&self, _pod: &Pod) -> Option<Cooldown> {
+        None
+    }
 
     async fn report(&mut self, events: Vec<Event>, progress: Progress);
 }
@@ -114,7 +133,7 @@ pub(crate) struct Driver<H> {
     pub host: H,
     pub queue: SharedQueue,
     /// `None` in a dry run, which only names the marks that it finds.
-    pub client: Option<Client>,
+    pub gate: Option<Gate>,
     /// At the stop the moves are undone. If the lease is lost they are left to the next leader.
     pub guard: Guard,
 }
@@ -129,19 +148,21 @@ enum Step {
     Stale,
 }
 
-/// How the API server has answered lately.
+/// How the API server has answered in this run.
 #[derive(Default)]
 struct Answers {
     denials: Denials,
     /// Since then no write has gone through, and a patch has failed.
     failing_since: Option<Instant>,
+    /// A cooldown could not be stored.
+    has_lost_state: bool,
 }
 
 impl Answers {
-    fn note(&mut self, write: &Write, reply: &Reply) {
+    fn note(&mut self, write: &Write, answer: &Answer) {
         let is_patch = !matches!(write, Write::Evict { .. });
-        match reply {
-            Reply::NotNow(_) | Reply::Unknown(_) if is_patch => {
+        match answer {
+            Answer::NotProcessed(_) | Answer::Unknown(_) if is_patch => {
                 self.failing_since.get_or_insert_with(Instant::now);
             }
             _ => self.failing_since = None,
@@ -157,7 +178,6 @@ impl Answers {
 impl<H: Host> Driver<H> {
     /// An error names the marks that had to be left.
     pub async fn run(&mut self, until: Until) -> Result<()> {
-        let mut has_token = false;
         let mut last_current = Instant::now();
         let mut undo_by = None;
         let mut answers = Answers::default();
@@ -174,6 +194,7 @@ impl<H: Host> Driver<H> {
                 undo_by.get_or_insert(Instant::now() + UNDO_PATIENCE);
             }
             let began = Instant::now();
+            let mut changes = self.host.cache().subscribe();
             let step = self.step(undo_by.is_some());
             self.report().await;
             if !matches!(step, Step::Stale) {
@@ -186,6 +207,9 @@ impl<H: Host> Driver<H> {
                 Step::Idle if undo_by.is_some() && !self.guard.stop.is_cancelled() => {
                     bail!("patches failed for {OUTAGE_PATIENCE:?}, so the moves were undone");
                 }
+                Step::Idle if until == Until::Idle && answers.has_lost_state => {
+                    bail!("{}", Kept(KeepReason::Halted(StopReason::StateUnavailable)));
+                }
                 Step::Idle if is_ending => return Ok(()),
                 Step::Stale
                     if self.guard.stop.is_cancelled()
@@ -195,29 +219,61 @@ impl<H: Host> Driver<H> {
                 }
                 _ if is_late || is_cut_off => return self.give_up(),
                 Step::Idle => self.sleep_until_needed().await,
-                // Waiting for the rate limit can take long, so the write is chosen again after it.
-                Step::Write(_) if !has_token => has_token = self.take_token(undo_by).await,
                 Step::Write(write) => {
-                    has_token = false;
                     self.write(&write, undo_by, &mut answers).await;
                     if until == Until::Idle && answers.keep_failing() {
                         undo_by.get_or_insert(Instant::now() + UNDO_PATIENCE);
                     }
                 }
-                Step::Dispatch => {
-                    if let Err(error) = self.host.dispatch(self.queue.clone()).await {
-                        tracing::error!(
-                            error = format!("{error:#}"),
-                            "Cannot judge the waiting moves"
-                        );
-                        self.queue.lock().cancel_waiting(KeepReason::GoalFailed);
-                    }
-                    tokio::task::yield_now().await;
-                }
+                Step::Dispatch => self.dispatch().await,
                 Step::Wait | Step::Stale => {
-                    tokio::time::sleep(TICK.max(began.elapsed() * SPACING)).await
+                    tokio::time::sleep(PAUSE.max(began.elapsed() * SPACING)).await;
+                    self.wait_for_news(&mut changes).await;
                 }
             }
+        }
+    }
+
+    async fn dispatch(&mut self) {
+        let (queue, revision) = {
+            let queue = self.queue.lock();
+            (queue.clone(), self.queue.revision.load(Ordering::Relaxed))
+        };
+        let unspent_cooldown = self.gate.as_ref().and_then(Gate::unspent_cooldown).cloned();
+        match self
+            .host
+            .judge(Docket {
+                queue,
+                unspent_cooldown,
+            })
+            .await
+        {
+            Ok(Some(judged)) => {
+                // If a cycle has changed the queue meanwhile, the moves are judged again.
+                let mut queue = self.queue.lock();
+                if self.queue.revision.load(Ordering::Relaxed) == revision {
+                    *queue = judged.queue;
+                }
+            }
+            Ok(None) => {}
+            Err(error) => {
+                tracing::error!(
+                    error = format!("{error:#}"),
+                    "Cannot judge the waiting moves"
+                );
+                self.queue.lock().cancel_waiting(KeepReason::GoalFailed);
+            }
+        }
+        tokio::task::yield_now().await;
+    }
+
+    async fn wait_for_news(&self, changes: &mut watch::Receiver<()>) {
+        let deadline = self.queue.lock().next_deadline(now());
+        tokio::select! {
+            biased;
+            _ = changes.changed() => {}
+            () = self.queue.wake.notified() => {}
+            () = sleep_until(deadline) => {}
         }
     }
 
@@ -237,11 +293,17 @@ impl<H: Host> Driver<H> {
             return Step::Stale;
         }
         let now = now();
-        if self.client.is_none() {
+        let Some(gate) = &mut self.gate else {
             queue.name_marks(&store, now);
             return Step::Idle;
-        }
+        };
         queue.observe(&store, now);
+        if gate
+            .unspent_cooldown()
+            .is_some_and(|workload| !queue.awaits_start_of(workload))
+        {
+            gate.turn_back();
+        }
         if let Some(write) = queue.next_write(now) {
             Step::Write(Box::new(write))
         } else if queue.wants_dispatch(now) {
@@ -263,16 +325,12 @@ impl<H: Host> Driver<H> {
         let next_sweep = self.queue.lock().next_sweep();
         let sweep_is_due = async {
             match next_sweep {
-                Some(due) => {
-                    tokio::time::sleep(Duration::from_millis(
-                        due.saturating_sub(now()).max(0) as u64
-                    ))
-                    .await
-                }
+                Some(due) => sleep_until(due).await,
                 None => std::future::pending().await,
             }
         };
         tokio::select! {
+            biased;
             () = self.queue.wake.notified() => {}
             () = self.guard.stop.cancelled() => {}
             () = sweep_is_due => {}
@@ -293,35 +351,32 @@ impl<H: Host> Driver<H> {
         }
     }
 
-    async fn take_token(&self, undo_by: Option<Instant>) -> bool {
-        // After the stop there are few writes left, and little time for them.
-        let Some(client) = self.client.as_ref().filter(|_| undo_by.is_none()) else {
-            return true;
-        };
-        self.guard
-            .bound(Duration::ZERO, client.take_turn())
-            .await
-            .is_ok()
-    }
-
+    /// Sends the write if the gate is open. Else it waits for the gate, and the write is chosen again.
     async fn write(&mut self, write: &Write, undo_by: Option<Instant>, answers: &mut Answers) {
-        let Some(client) = self.client.clone() else {
-            return;
-        };
-        let beginning = self.queue.lock().begins_move_of(write);
-        if let Some(pod) = &beginning
-            && let Err(stop) = self.host.before_move(pod).await
-        {
-            self.queue.lock().interrupt(KeepReason::Halted(stop));
-            return;
-        }
         let guard = self.request_guard(undo_by);
-        let reply = send(write, &client, &guard, &mut answers.denials).await;
-        answers.note(write, &reply);
-        if beginning.is_some() && !matches!(reply, Reply::Done | Reply::Unknown(_)) {
-            self.host.move_not_begun();
+        let Some(gate) = &mut self.gate else { return };
+        let beginning = self.queue.lock().begins_move_of(write);
+        let cooldown = beginning.and_then(|pod| self.host.cooldown_for(&pod));
+
+        // After the stop there are few writes left, and little time for them.
+        if undo_by.is_none() {
+            match gate.approach(cooldown.as_ref(), &guard).await {
+                Ok(Passage::Open) => {}
+                Ok(Passage::TookToken) => return,
+                Ok(Passage::StoredCooldown) => return self.queue.lock().judge_again(),
+                Err(stop) => {
+                    answers.has_lost_state |= stop == StopReason::StateUnavailable;
+                    return self
+                        .queue
+                        .lock()
+                        .call_off_unstarted(KeepReason::Halted(stop));
+                }
+            }
         }
-        self.queue.lock().on_reply(write, &reply, now());
+        let answer = send(write, &gate.client, &guard, &mut answers.denials).await;
+        gate.spend(cooldown.as_ref(), &answer);
+        answers.note(write, &answer);
+        self.queue.lock().on_answer(write, &answer, now());
     }
 
     fn give_up(&self) -> Result<()> {
@@ -336,4 +391,9 @@ impl<H: Host> Driver<H> {
             unfinished.join(", ")
         )
     }
+}
+
+async fn sleep_until(time: Millis) {
+    let wait = u64::try_from(time.saturating_sub(now())).unwrap_or(0);
+    tokio::time::sleep(Duration::from_millis(wait)).await;
 }

@@ -1,5 +1,6 @@
 //! What the queue has to tell: for logs, metrics, Events and the ledger.
 
+use crate::cycle::Answer;
 use std::{sync::Arc, time::Duration};
 
 use crate::{
@@ -32,18 +33,29 @@ impl MoveInfo {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Event {
     /// The pod has been released, so its ReplicaSet starts the replacement.
     Surging {
         info: Arc<MoveInfo>,
         expected_on: Option<Text>,
     },
-    /// The API server has accepted the eviction.
-    Evicted {
+    /// An eviction has been sent, by the queue or by a cycle. This is the one record of that.
+    Answered {
         info: Arc<MoveInfo>,
+        answer: Answer,
+        /// Where the replacement is, or is expected.
         to: Option<Text>,
         downtime: bool,
+    },
+    /// A drain evicts the pod though its replacement is not Ready, as its Deployment allows.
+    SteppingDown {
+        info: Arc<MoveInfo>,
+    },
+    /// A drain's move must wait, for a new reason.
+    Waiting {
+        info: Arc<MoveInfo>,
+        reason: KeepReason,
     },
     Ended(Ended),
     /// A planned move will not be made. Nothing was changed for it.
@@ -58,7 +70,21 @@ pub(crate) enum Event {
     },
 }
 
-#[derive(Debug)]
+impl Event {
+    pub fn info(&self) -> Option<&MoveInfo> {
+        match self {
+            Self::Surging { info, .. }
+            | Self::Answered { info, .. }
+            | Self::SteppingDown { info }
+            | Self::Waiting { info, .. }
+            | Self::Ended(Ended { info, .. })
+            | Self::Cancelled { info, .. } => Some(info),
+            Self::MarkLeft { .. } => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Ended {
     pub info: Arc<MoveInfo>,
     pub method: Method,
@@ -66,8 +92,22 @@ pub(crate) struct Ended {
     /// The node of the replacement, if it got one.
     pub to: Option<Text>,
     pub took: Duration,
-    /// The API server's words, if it refused a request.
+    /// No pod but a DaemonSet's is left on the node that its batch was to empty.
+    pub has_freed_node: bool,
+    /// The API server's words if it refused a request, or the kubelet's about the replacement.
     pub error: Option<String>,
+}
+
+impl Ended {
+    /// Whether the workload's moves are put off for a while. A refused eviction that changed
+    /// nothing puts off only its own pod, as a cycle's does.
+    pub fn backs_off(&self) -> bool {
+        match self.result {
+            MoveResult::Arrived | MoveResult::Interrupted => false,
+            MoveResult::Refused => self.method == Method::Surge,
+            _ => true,
+        }
+    }
 }
 
 /// How a move ended. After anything but `Arrived`, a surge has been undone.
@@ -78,6 +118,7 @@ pub(crate) enum MoveResult {
     Unschedulable,
     NodeLost,
     NotReady,
+    Rejected,
     NotCreated,
     Refused,
     Changed,
@@ -96,10 +137,7 @@ impl MoveResult {
         self.words().1
     }
 
-    /// Whether the workload's moves are put off for a while.
-    pub fn backs_off(self) -> bool {
-        !matches!(self, Self::Arrived | Self::Interrupted)
-    }
+
 
     #[rustfmt::skip]
     fn words(self) -> (&'static str, &'static str) {
@@ -109,6 +147,7 @@ impl MoveResult {
             Self::Unschedulable => ("unschedulable", "the replacement got no node"),
             Self::NodeLost => ("node_lost", "the replacement's node is gone, down or being drained"),
             Self::NotReady => ("not_ready", "the replacement, or another pod of the workload, was not Ready in time"),
+            Self::Rejected => ("rejected", "the kubelet refused to run the replacement"),
             Self::NotCreated => ("not_created", "no replacement was created, as under a full ResourceQuota"),
             Self::Refused => ("refused", "the API server refused a request"),
             Self::Changed => ("changed", "the pod was changed, or its workload was rolled out, scaled down or deleted"),

@@ -1,11 +1,12 @@
 //! One move in flight, as a state machine. It is shown its workload, and names its next write.
 
+use crate::cycle::{Answer, MoveSettings};
 use std::{sync::Arc, time::Duration};
 
 use super::{
     Ended, Event, MoveInfo, MoveResult,
     workload::{WorkloadView, is_available},
-    write::{Reply, Target, Write},
+    write::{Target, Write},
 };
 use crate::{
     cluster::{
@@ -25,6 +26,11 @@ const UNSCHEDULABLE_PATIENCE: Millis = 10_000;
 const STALL_PATIENCE: Millis = 10_000;
 /// How long a recovered move may take to evict its pod.
 const RECOVERY_TIMEOUT: Millis = 10_000;
+
+/// How long a recovered surge may wait for its replacement. No cycle runs meanwhile.
+const RECOVERY_PATIENCE: Millis = 20_000;
+/// How long a drain waits for a replacement that may be Ready only once it leads.
+const LEADER_PATIENCE: Millis = 20_000;
 /// How long a ReplicaSet may take to delete a withdrawn replacement.
 pub(super) const DELETION_PATIENCE: Millis = 3000;
 /// The first wait after an eviction was put off. It doubles up to the second.
@@ -38,13 +44,17 @@ enum Phase {
     /// The release was accepted or got no answer, and the watch does not show it yet.
     Releasing,
     /// The pod is released, and waits for its replacement.
-    Surging,
+    Surging(Stall),
+    /// The replacement is Ready. Both pods serve until then, so that Services can take it up.
+    HandingOver(Millis),
     /// The replacement is Ready, and the eviction is due.
     Evicting,
+    /// The replacement may be Ready only once the pod has gone, and the eviction is due.
+    SteppingDown,
     /// The surged pod is evicted, and the watch does not show that yet.
     Leaving,
     /// The pod was evicted first, and its replacement is awaited.
-    Arriving,
+    Arriving(Stall),
     /// The replacement is to be withdrawn, and then the pod given back to its ReplicaSet.
     Undoing(MoveResult),
     /// The pod is back, since this time. The ReplicaSet is about to delete the replacement.
@@ -54,35 +64,65 @@ enum Phase {
     NotStarted,
 }
 
-pub(super) struct Flight {
-    pub info: Arc<MoveInfo>,
-    pub method: Method,
-    pub expected_on: Option<Text>,
-    /// It was found by its mark. It is finished if it is ready to be, and else undone.
-    pub is_recovered: bool,
-    phase: Phase,
+/// What holds a replacement up, and since when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stall {
+    None,
+    Unschedulable(Millis),
+    /// It runs, and is not Ready.
+    Unready(Millis),
+    /// The evicted pod has gone, and no replacement has a node.
+    Unreplaced(Millis),
+    /// That has lasted so long that other moves no longer wait for it.
+    GivenUp,
+}
+
+/// What a move was told when it started.
+#[derive(Clone)]
+struct Terms {
     manager: Text,
     good_destinations: Destinations,
     grace_period: Option<i64>,
     downtime: bool,
+    handover: Millis,
+    may_migrate: bool,
+    is_drain: bool,
+}
+
+/// The workload as it was just before the first write.
+#[derive(Clone, Default)]
+struct Before {
+    pods: Baseline,
+    deployment: Option<Owner>,
+    namespace_had_opted_out: bool,
+}
+
+/// The last request that did not go through.
+#[derive(Clone)]
+struct Setback {
+    answer: Answer,
+    retry_at: Millis,
+    wait: Millis,
+}
+
+#[derive(Clone)]
+pub(super) struct Flight {
+    pub info: Arc<MoveInfo>,
+    pub method: Method,
+    pub expected_on: Option<Text>,
+    /// It was found by its mark, and waits for its replacement only until then.
+    recovered_until: Option<Millis>,
+    phase: Phase,
+    terms: Terms,
+    before: Before,
     began: Millis,
     deadline: Millis,
     /// The pod as the watch last showed it; `None` once it has gone.
     pod: Option<Arc<Pod>>,
     replacement: Option<Arc<Pod>>,
-    before: Baseline,
-    deployment: Option<Owner>,
-    namespace_had_opted_out: bool,
-    unschedulable_since: Option<Millis>,
-    /// Since then the evicted pod has been gone, and no replacement has had a node.
-    unreplaced_since: Option<Millis>,
-    /// That has lasted so long that other moves no longer wait for it.
-    is_stalled: bool,
-    /// Any refusal of the eviction is tried again.
-    retries_refusals: bool,
-    retry_at: Millis,
-    retry_wait: Millis,
-    error: Option<String>,
+    setback: Option<Setback>,
+    /// What the kubelet has said against a replacement.
+    complaint: Option<String>,
 }
 
 /// What is to become of a flight.
@@ -100,61 +140,86 @@ impl Flight {
         grace_period: Option<i64>,
         now: Millis,
     ) -> Self {
+        let terms = Terms {
+            manager: manager.clone(),
+            good_destinations: start.good_destinations,
+            grace_period,
+            downtime: start.downtime,
+            handover: millis(start.handover),
+            may_migrate: start.may_migrate,
+            is_drain: planned.settings.is_drain(),
+        };
         Self {
             method: start.method,
             expected_on: start.expected_on,
-            good_destinations: start.good_destinations,
-            downtime: start.downtime,
-            grace_period,
-            retries_refusals: planned.settings.must_leave,
             deadline: now.saturating_add(millis(planned.settings.timeout)),
-            ..Self::new(MoveInfo::of(planned), manager, now)
+            ..Self::new(MoveInfo::of(planned), terms, now)
         }
     }
 
-    /// Takes up a surge that another run has left.
-    pub fn recover(pod: &Arc<Pod>, release: Release, manager: &Text, now: Millis) -> Self {
+    /// Takes up a surge that another run has left, and whose mark `expires` then.
+    pub fn recover(
+        pod: &Arc<Pod>,
+        release: Release,
+        expires: Millis,
+        manager: &Text,
+        now: Millis,
+    ) -> Self {
         let info = MoveInfo {
             pod: Arc::clone(pod),
             strategy: release.strategy,
             profile: release.profile,
             reason: "an earlier run began its move".into(),
         };
-        Self {
-            is_recovered: true,
-            phase: Phase::Surging,
+        let terms = Terms {
+            manager: manager.clone(),
             good_destinations: release.to,
             grace_period: release.grace_period,
-            before: release.before,
-            ..Self::new(Arc::new(info), manager, now)
+            downtime: false,
+            handover: millis(MoveSettings::default().handover),
+            may_migrate: false,
+            is_drain: false,
+        };
+        let waits_until = expires.clamp(now, now + RECOVERY_PATIENCE);
+        Self {
+            recovered_until: Some(waits_until),
+            deadline: waits_until + RECOVERY_TIMEOUT,
+            phase: Phase::Surging(Stall::None),
+            before: Before {
+                pods: release.before,
+                ..Before::default()
+            },
+            ..Self::new(Arc::new(info), terms, now)
         }
     }
 
-    fn new(info: Arc<MoveInfo>, manager: &Text, now: Millis) -> Self {
+    fn new(info: Arc<MoveInfo>, terms: Terms, now: Millis) -> Self {
         Self {
             pod: Some(Arc::clone(&info.pod)),
             info,
             method: Method::Surge,
             expected_on: None,
-            is_recovered: false,
+            recovered_until: None,
             phase: Phase::Starting,
-            manager: manager.clone(),
-            good_destinations: Destinations::None,
-            grace_period: None,
-            downtime: false,
+            terms,
+            before: Before::default(),
             began: now,
-            deadline: now + RECOVERY_TIMEOUT,
+            deadline: now,
             replacement: None,
-            before: Baseline::default(),
-            deployment: None,
-            namespace_had_opted_out: false,
-            unschedulable_since: None,
-            unreplaced_since: None,
-            is_stalled: false,
-            retries_refusals: false,
-            retry_at: now,
-            retry_wait: FIRST_RETRY,
-            error: None,
+            setback: None,
+            complaint: None,
+        }
+    }
+
+    fn is_recovered(&self) -> bool {
+        self.recovered_until.is_some()
+    }
+
+    /// When it has something to do that no watch will announce, if that is a matter of moments.
+    pub fn next_deadline(&self) -> Option<Millis> {
+        match self.phase {
+            Phase::HandingOver(until) => Some(until),
+            _ => Some(self.setback.as_ref()?.retry_at),
         }
     }
 
@@ -168,11 +233,12 @@ impl Flight {
             .replacement
             .as_ref()
             .is_some_and(|pod| pod.node_name.is_some());
-        let goes_on = matches!(
-            self.phase,
-            Phase::Starting | Phase::Releasing | Phase::Surging | Phase::Arriving
-        );
-        goes_on && !is_bound && !self.is_stalled && self.good_destinations != Destinations::None
+        let goes_on = match self.phase {
+            Phase::Starting | Phase::Releasing | Phase::Surging(_) => true,
+            Phase::Arriving(stall) => stall != Stall::GivenUp,
+            _ => false,
+        };
+        goes_on && !is_bound && self.terms.good_destinations != Destinations::None
     }
 
     /// Its pod is evicted, or will be with its next write.
@@ -181,7 +247,7 @@ impl Flight {
         evicts_first
             || matches!(
                 self.phase,
-                Phase::Evicting | Phase::Leaving | Phase::Arriving
+                Phase::Evicting | Phase::SteppingDown | Phase::Leaving | Phase::Arriving(_)
             )
     }
 
@@ -194,15 +260,25 @@ impl Flight {
     }
 
     /// Undoes the move as far as that is possible.
-    pub fn interrupt(&mut self) {
+    pub fn undo(&mut self) {
         self.phase = match self.phase {
             Phase::Starting => Phase::NotStarted,
-            Phase::Releasing | Phase::Surging | Phase::Evicting => {
-                Phase::Undoing(MoveResult::Interrupted)
-            }
-            Phase::Arriving => Phase::Over(MoveResult::Interrupted),
+            Phase::Releasing
+            | Phase::Surging(_)
+            | Phase::HandingOver(_)
+            | Phase::Evicting
+            | Phase::SteppingDown => Phase::Undoing(MoveResult::Interrupted),
+            Phase::Arriving(_) => Phase::Over(MoveResult::Interrupted),
             later => later,
         };
+    }
+
+    /// The same, except that a recovered move is still finished if its replacement is Ready now.
+    pub fn interrupt(&mut self) {
+        match &mut self.recovered_until {
+            Some(until) => *until = Millis::MIN,
+            None => self.undo(),
+        }
     }
 
     /// Takes in what the watches show. `is_unconfirmed` says that they may not show the last write
@@ -221,11 +297,15 @@ impl Flight {
             Phase::Starting => self.while_starting(view, now),
             Phase::Releasing | Phase::Undoing(_) if is_unconfirmed => self.phase,
             Phase::Releasing if !self.is_marked() => Phase::NotStarted,
-            Phase::Releasing | Phase::Surging | Phase::Evicting => self.while_surging(view, now),
+            Phase::Releasing
+            | Phase::Surging(_)
+            | Phase::HandingOver(_)
+            | Phase::Evicting
+            | Phase::SteppingDown => self.while_surging(view, now),
             Phase::Leaving if self.is_going() || now >= self.deadline => {
                 Phase::Over(MoveResult::Arrived)
             }
-            Phase::Arriving => self.while_arriving(view, now),
+            Phase::Arriving(stall) => self.while_arriving(stall, view, now),
             Phase::Undoing(result) if self.is_going() || !self.is_marked() => {
                 Phase::Undone(result, now)
             }
@@ -238,6 +318,12 @@ impl Flight {
         };
         match self.phase {
             Phase::NotStarted => Status::NotStarted,
+            // A drain waits for a budget for as long as it takes, but no mark may outlive its expiry.
+            Phase::Over(MoveResult::Refused)
+                if self.terms.is_drain && matches!(self.refusal(), Some(Answer::PutOff(_))) =>
+            {
+                Status::NotStarted
+            }
             Phase::Over(result) => Status::Ended(Ended {
                 info: Arc::clone(&self.info),
                 method: self.method,
@@ -247,7 +333,8 @@ impl Flight {
                     .as_ref()
                     .and_then(|pod| pod.node_name.clone()),
                 took: Duration::from_millis(u64::try_from(now - self.began).unwrap_or(0)),
-                error: self.error.take(),
+                has_freed_node: false,
+                error: self.why(result),
             }),
             _ => Status::InFlight,
         }
@@ -258,8 +345,30 @@ impl Flight {
         let still_runs = known.filter(|pod| pod.is_live() && !pod.is_terminating());
         // Once the pod is back, a new one can only be somebody else's.
         let looks_on = !matches!(self.phase, Phase::Undone(..));
-        let found = still_runs.or_else(|| view.new_pod(&self.before).filter(|_| looks_on));
+        let found = still_runs.or_else(|| view.new_pod(&self.before.pods).filter(|_| looks_on));
         self.replacement = found.cloned();
+        if let Some(reason) = self.replacement.as_ref().and_then(|pod| pod.waits_for()) {
+            self.complaint = Some(format!("its container waits with {reason}"));
+        }
+    }
+
+    /// Whether a kubelet has refused a replacement. Its controller would make one after another.
+    fn is_rejected(&mut self, view: &WorkloadView<'_>) -> bool {
+        let Some(pod) = view.rejected_pod(&self.before.pods) else {
+            return false;
+        };
+        let node = pod.node_name.as_deref().unwrap_or_default();
+        let reason = pod.reason.as_deref().unwrap_or_default();
+        self.complaint = Some(format!("{node} says {reason}"));
+        true
+    }
+
+    fn why(&self, result: MoveResult) -> Option<String> {
+        match result {
+            MoveResult::Arrived => None,
+            MoveResult::NotReady | MoveResult::Rejected => self.complaint.clone(),
+            _ => Some(self.setback.as_ref()?.answer.error()?.into()),
+        }
     }
 
     fn while_starting(&mut self, view: &WorkloadView<'_>, now: Millis) -> Phase {
@@ -270,11 +379,13 @@ impl Flight {
         if self.is_going() || !is_as_judged || now - self.began > JUDGEMENT_LASTS {
             return Phase::NotStarted;
         }
-        self.before = view.baseline(self.pod.as_ref().unwrap_or(&self.info.pod));
-        self.deployment = view
-            .replica_set(&self.info.pod)
-            .and_then(|set| set.deployment.clone());
-        self.namespace_had_opted_out = view.namespace_opts_out(&self.info.pod);
+        self.before = Before {
+            pods: view.baseline(self.pod.as_ref().unwrap_or(&self.info.pod)),
+            deployment: view
+                .replica_set(&self.info.pod)
+                .and_then(|set| set.deployment.clone()),
+            namespace_had_opted_out: view.namespace_opts_out(&self.info.pod),
+        };
         Phase::Starting
     }
 
@@ -282,71 +393,125 @@ impl Flight {
         if self.is_going() {
             // Someone else has removed the pod, or an eviction that got no answer went through.
             let has_arrived = self.replacement_is_available(now) && self.misplacement().is_none();
-            if !has_arrived {
-                return Phase::Over(MoveResult::Changed);
-            }
-            self.error = None;
-            return Phase::Over(MoveResult::Arrived);
+            let result = if has_arrived {
+                MoveResult::Arrived
+            } else {
+                MoveResult::Changed
+            };
+            return Phase::Over(result);
         }
         if !self.is_marked() {
             return Phase::Undone(MoveResult::Interrupted, now);
         }
-        if self.pod_has_changed(view) || view.has_changed(&self.info.pod, &self.before) {
+        if self.pod_has_changed(view) || view.has_changed(&self.info.pod, &self.before.pods) {
             return Phase::Undoing(MoveResult::Changed);
+        }
+        if self.is_rejected(view) {
+            return Phase::Undoing(MoveResult::Rejected);
         }
         if let Some(result) = self.misplacement() {
             return Phase::Undoing(result);
         }
+        // A pod that tolerates the cordon may come back to the node that is being drained.
+        let may_return = self.terms.good_destinations == Destinations::None;
         if self
             .replacement
             .as_ref()
-            .is_some_and(|pod| view.is_on_doomed_node(pod))
+            .is_some_and(|pod| view.is_on_doomed_node(pod, may_return))
         {
             return Phase::Undoing(MoveResult::NodeLost);
         }
+
         // An unready pod adds nothing, and a drain cannot wait for a sibling that may never be Ready.
         let serves = self.pod.as_ref().is_some_and(|pod| pod.ready);
         let replica_set = view.replica_set(&self.info.pod);
-        let wanted = match replica_set.filter(|_| serves && !self.retries_refusals) {
+        let wanted = match replica_set.filter(|_| serves && !self.terms.is_drain) {
             Some(set) => set.replicas,
-            None => self.before.ready,
+            None => self.before.pods.ready,
         };
         let keeps_its_pods = view.ready_without(&self.info.pod.uid) >= wanted;
         if self.replacement_is_available(now) && keeps_its_pods {
-            // The last try may still go through, so it gets its time.
-            let is_over = now >= self.deadline.max(self.retry_at);
-            return if self.error.is_some() && is_over {
-                Phase::Undoing(MoveResult::Refused)
-            } else {
-                Phase::Evicting
+            return match self.phase {
+                Phase::HandingOver(until) if now < until => self.phase,
+                Phase::Releasing | Phase::Surging(_) if self.needs_handover(now) => {
+                    Phase::HandingOver(now.saturating_add(self.terms.handover))
+                }
+                _ => self.unless_refused(Phase::Evicting, now),
             };
         }
-        if self.is_recovered {
+        if self.recovered_until.is_some_and(|until| now >= until) {
             return Phase::Undoing(MoveResult::Abandoned);
         }
+
+        let stall = self.stall_of_surge(now);
+        let may_step_down = self.terms.is_drain && view.may_all_be_down(&self.info.pod);
+        match stall {
+            Stall::Unready(since)
+                if may_step_down && (now - since >= LEADER_PATIENCE || now >= self.deadline) =>
+            {
+                return self.unless_refused(Phase::SteppingDown, now);
+            }
+            // With no destination foreseen, it waits for an autoscaler to add one.
+            Stall::Unschedulable(since) if !may_return && now - since >= UNSCHEDULABLE_PATIENCE => {
+                return Phase::Undoing(MoveResult::Unschedulable);
+            }
+            _ => {}
+        }
         let cannot_create = replica_set.is_some_and(|set| set.cannot_create);
-        if (cannot_create && self.replacement.is_none())
-            || self.is_stuck_pending(now)
-            || now >= self.deadline
-        {
+        if (cannot_create && self.replacement.is_none()) || now >= self.deadline {
             return Phase::Undoing(self.why_not_arrived());
         }
-        Phase::Surging
+        Phase::Surging(stall)
     }
 
-    fn while_arriving(&mut self, view: &WorkloadView<'_>, now: Millis) -> Phase {
-        if self.error.is_some() && !self.is_going() {
+    /// The replacement of a recovered move may have served for long.
+    fn needs_handover(&self, now: Millis) -> bool {
+        let has_served = |pod: &Arc<Pod>| is_available(pod, self.terms.handover, now);
+        self.terms.handover > 0
+            && !(self.is_recovered() && self.replacement.as_ref().is_some_and(has_served))
+    }
+
+    /// Gives the eviction up once it has been refused for too long. The last try gets its time.
+    fn unless_refused(&self, phase: Phase, now: Millis) -> Phase {
+        match &self.setback {
+            Some(setback) if now >= self.deadline.max(setback.retry_at) => {
+                Phase::Undoing(MoveResult::Refused)
+            }
+            _ => phase,
+        }
+    }
+
+    fn stall_of_surge(&self, now: Millis) -> Stall {
+        let Some(replacement) = &self.replacement else {
+            return Stall::None;
+        };
+        let runs = replacement.phase == crate::cluster::Phase::Running
+            && replacement.waits_for().is_none();
+        match self.phase {
+            Phase::Surging(stall @ Stall::Unschedulable(_)) if replacement.is_unschedulable() => {
+                stall
+            }
+            _ if replacement.is_unschedulable() => Stall::Unschedulable(now),
+            _ if !runs || replacement.ready => Stall::None,
+            Phase::Surging(stall @ Stall::Unready(_)) => stall,
+            Phase::SteppingDown => Stall::Unready(now - LEADER_PATIENCE),
+            _ => Stall::Unready(now),
+        }
+    }
+
+    fn while_arriving(&mut self, stall: Stall, view: &WorkloadView<'_>, now: Millis) -> Phase {
+        if let Some(setback) = self.setback.as_ref().filter(|_| !self.is_going()) {
             // The eviction got no clear answer, as when a webhook is down.
-            return if now - self.retry_at < STALL_PATIENCE {
-                Phase::Arriving
-            } else if self.retries_refusals {
+            return if now - setback.retry_at < STALL_PATIENCE {
+                Phase::Arriving(stall)
+            } else if self.terms.is_drain {
                 Phase::NotStarted
             } else {
                 Phase::Over(MoveResult::Refused)
             };
         }
-        self.error = None;
-        if self.good_destinations == Destinations::None && self.is_going() {
+        self.setback = None;
+        if self.terms.good_destinations == Destinations::None && self.is_going() {
             return Phase::Over(MoveResult::Arrived);
         }
         if let Some(result) = self.misplacement() {
@@ -360,19 +525,27 @@ impl Flight {
         if self.is_going() && (self.replacement_is_available(now) || has_finished) {
             return Phase::Over(MoveResult::Arrived);
         }
+        if self.is_rejected(view) {
+            return Phase::Over(MoveResult::Rejected);
+        }
         if now >= self.deadline {
             return Phase::Over(self.why_not_arrived());
         }
-        if self.pod.is_none() && self.awaits_binding() {
-            let since = *self.unreplaced_since.get_or_insert(now);
-            self.is_stalled = now - since >= STALL_PATIENCE;
-        }
-        let had_replica_set = self.before.replicas > 0;
-        let expects_none = self.is_stalled && self.replacement.is_none() && had_replica_set;
-        if expects_none && view.has_changed(&self.info.pod, &self.before) {
+
+        let is_unreplaced = self.pod.is_none() && self.awaits_binding();
+        let stall = match stall {
+            Stall::None if is_unreplaced => Stall::Unreplaced(now),
+            Stall::Unreplaced(since) if is_unreplaced && now - since >= STALL_PATIENCE => {
+                Stall::GivenUp
+            }
+            unchanged => unchanged,
+        };
+        let had_replica_set = self.before.pods.replicas > 0;
+        let expects_none = stall == Stall::GivenUp && self.replacement.is_none() && had_replica_set;
+        if expects_none && view.has_changed(&self.info.pod, &self.before.pods) {
             return Phase::Over(MoveResult::Changed);
         }
-        Phase::Arriving
+        Phase::Arriving(stall)
     }
 
     fn is_going(&self) -> bool {
@@ -385,7 +558,7 @@ impl Flight {
 
     fn own_mark(&self) -> Option<PodMark> {
         let mark = self.pod.as_ref()?.mark()?.ok()?;
-        (self.is_recovered || *mark.manager == *self.manager).then_some(mark)
+        (self.is_recovered() || *mark.manager == *self.terms.manager).then_some(mark)
     }
 
     fn is_withdrawn(&self) -> bool {
@@ -400,8 +573,9 @@ impl Flight {
         let is_not_ours =
             |(key, _): &(&str, &str)| ![annotation::MOVE, annotation::DELETION_COST].contains(key);
         let annotations = pod.annotations.iter().filter(is_not_ours);
-        let has_opted_out =
-            !self.is_recovered && !self.namespace_had_opted_out && view.namespace_opts_out(pod);
+        let has_opted_out = !self.is_recovered()
+            && !self.before.namespace_had_opted_out
+            && view.namespace_opts_out(pod);
         has_opted_out
             || !pod.is_live()
             || pod
@@ -413,30 +587,22 @@ impl Flight {
 
     fn misplacement(&self) -> Option<MoveResult> {
         if self.is_withdrawn() {
-            // An earlier run had begun to undo the move.
-            return Some(MoveResult::Abandoned);
+            // An earlier run had begun to undo the move, or `reseat cleanup` is undoing it now.
+            return Some(if self.is_recovered() {
+                MoveResult::Abandoned
+            } else {
+                MoveResult::Interrupted
+            });
         }
         let node = self.replacement.as_ref()?.node_name.as_deref()?;
-        let is_good =
-            self.good_destinations == Destinations::None || self.good_destinations.contains(node);
+        let is_good = self.terms.good_destinations == Destinations::None
+            || self.terms.good_destinations.contains(node);
         (!is_good).then_some(MoveResult::Misplaced)
     }
 
     fn replacement_is_available(&self, now: Millis) -> bool {
         let replacement = self.replacement.as_ref();
-        replacement.is_some_and(|pod| is_available(pod, self.before.min_ready_millis, now))
-    }
-
-    fn is_stuck_pending(&mut self, now: Millis) -> bool {
-        if !self
-            .replacement
-            .as_ref()
-            .is_some_and(|pod| pod.is_unschedulable())
-        {
-            self.unschedulable_since = None;
-            return false;
-        }
-        now - *self.unschedulable_since.get_or_insert(now) >= UNSCHEDULABLE_PATIENCE
+        replacement.is_some_and(|pod| is_available(pod, self.before.pods.min_ready_millis, now))
     }
 
     fn why_not_arrived(&self) -> MoveResult {
@@ -450,12 +616,19 @@ impl Flight {
     /// `is_refused` tells whether the API server has refused to let an object be marked.
     pub fn next_write(&self, is_refused: impl Fn(&Target) -> bool, now: Millis) -> Option<Write> {
         let pod = self.pod.as_ref()?;
+        let is_due = self
+            .setback
+            .as_ref()
+            .is_none_or(|setback| now >= setback.retry_at);
         match (self.phase, self.method) {
             (Phase::Starting, Method::Surge) => Some(self.release(pod)),
-            (Phase::Starting | Phase::Evicting, _) if now >= self.retry_at => Some(Write::Evict {
-                info: Arc::clone(&self.info),
-                grace_period: self.grace_period,
-            }),
+            (Phase::Starting | Phase::Evicting | Phase::SteppingDown, _) if is_due => {
+                Some(Write::Evict {
+                    may_migrate: self.terms.may_migrate,
+                    info: Arc::clone(&self.info),
+                    grace_period: self.terms.grace_period,
+                })
+            }
             (Phase::Undoing(_), _) => {
                 let mark = self.own_mark()?;
                 let withdrawal = self
@@ -475,14 +648,18 @@ impl Flight {
             hash: pod.labels.get(TEMPLATE_HASH).unwrap_or_default().into(),
             strategy: self.info.strategy.clone(),
             profile: self.info.profile.clone(),
-            before: self.before.clone(),
-            to: self.good_destinations.shortened(),
-            grace_period: self.grace_period,
+            before: self.before.pods.clone(),
+            to: self.terms.good_destinations.shortened(),
+            grace_period: self.terms.grace_period,
         };
         Write::MarkPod {
             pod: Arc::clone(pod),
-            keeper: self.deployment.clone(),
-            mark: PodMark::new(&self.manager, self.deadline, PodChange::Released(release)),
+            keeper: self.before.deployment.clone(),
+            mark: PodMark::new(
+                &self.terms.manager,
+                self.deadline,
+                PodChange::Released(release),
+            ),
         }
     }
 
@@ -498,7 +675,7 @@ impl Flight {
             .get(annotation::DELETION_COST)
             .map(String::from);
         let mark = PodMark::new(
-            &self.manager,
+            &self.terms.manager,
             now + RECOVERY_TIMEOUT,
             PodChange::Withdrawn { cost },
         );
@@ -509,58 +686,85 @@ impl Flight {
         })
     }
 
-    /// Takes the reply to a write to the pod itself, and returns what there is to tell.
-    pub fn on_reply(&mut self, write: &Write, reply: &Reply, now: Millis) -> Option<Event> {
-        if let Reply::NotNow(error) | Reply::Refused(error) | Reply::Unknown(error) = reply {
-            self.error = Some(error.clone());
-        }
-        match (write, reply) {
-            (Write::Evict { .. }, _) => return self.on_eviction_reply(reply, now),
-            (Write::MarkPod { .. }, Reply::Done | Reply::Unknown(_)) => {
+    /// Takes the answer to a write to the pod itself, and adds what there is to tell.
+    pub fn on_answer(
+        &mut self,
+        write: &Write,
+        answer: &Answer,
+        now: Millis,
+        events: &mut Vec<Event>,
+    ) {
+        let info = Arc::clone(&self.info);
+        match (write, answer) {
+            (Write::Evict { .. }, _) => self.on_eviction(answer, now, events),
+            (Write::MarkPod { .. }, Answer::Done) => {
                 self.phase = Phase::Releasing;
-                self.error = None;
+                events.push(Event::Surging {
+                    info,
+                    expected_on: self.expected_on.clone(),
+                });
             }
-            (Write::MarkPod { .. } | Write::UnmarkPod { .. }, Reply::Refused(_)) => {
-                self.phase = Phase::Over(MoveResult::Refused)
+            (Write::MarkPod { .. }, Answer::Unknown(_)) => self.phase = Phase::Releasing,
+            (_, Answer::Refused(_)) => {
+                self.note_setback(answer, now);
+                self.phase = Phase::Over(MoveResult::Refused);
             }
             _ => {}
         }
-        let has_released = matches!((write, reply), (Write::MarkPod { .. }, Reply::Done));
-        has_released.then(|| Event::Surging {
-            info: Arc::clone(&self.info),
-            expected_on: self.expected_on.clone(),
-        })
     }
 
-    fn on_eviction_reply(&mut self, reply: &Reply, now: Millis) -> Option<Event> {
-        let is_final = matches!(reply, Reply::Refused(_)) && !self.retries_refusals;
-        self.phase = match (self.method, reply) {
-            (Method::Surge, Reply::Done) => Phase::Leaving,
-            (Method::Surge, _) if is_final => Phase::Undoing(MoveResult::Refused),
-            (Method::Surge, _) => self.phase,
-            (Method::Evict, Reply::Done | Reply::Unknown(_)) => Phase::Arriving,
-            (Method::Evict, _) if is_final => Phase::Over(MoveResult::Refused),
-            (Method::Evict, _) => Phase::NotStarted,
+    fn on_eviction(&mut self, answer: &Answer, now: Millis, events: &mut Vec<Event>) {
+        let is_done = matches!(answer, Answer::Done | Answer::Migrating);
+        let is_refusal = matches!(answer, Answer::Refused(_) | Answer::PutOff(_));
+        // A drain keeps asking, as kubectl does.
+        let is_final = is_refusal && !answer.is_over_budget() && !self.terms.is_drain;
+        let steps_down = self.phase == Phase::SteppingDown && is_done;
+        self.phase = match self.method {
+            Method::Surge if steps_down => Phase::Arriving(Stall::None),
+            Method::Surge if is_done => Phase::Leaving,
+            Method::Surge if is_final => Phase::Undoing(MoveResult::Refused),
+            Method::Surge => self.phase,
+            Method::Evict if answer.may_be_done() => Phase::Arriving(Stall::None),
+            Method::Evict if is_final => Phase::Over(MoveResult::Refused),
+            Method::Evict => Phase::NotStarted,
         };
-        if *reply != Reply::Done {
-            self.retry_at = now + self.retry_wait;
-            self.retry_wait = (2 * self.retry_wait).min(LONGEST_RETRY);
-            return None;
+        if is_done {
+            self.setback = None;
+        } else {
+            self.note_setback(answer, now);
         }
-        self.error = None;
+
+        if steps_down {
+            events.push(Event::SteppingDown {
+                info: Arc::clone(&self.info),
+            });
+        }
         let bound_to = self
             .replacement
             .as_ref()
             .and_then(|pod| pod.node_name.clone());
-        Some(Event::Evicted {
+        events.push(Event::Answered {
             info: Arc::clone(&self.info),
+            answer: answer.clone(),
             to: bound_to.or(self.expected_on.clone()),
-            downtime: self.downtime,
-        })
+            downtime: self.terms.downtime || steps_down,
+        });
     }
 
-    /// Whether the API server has put off the last request.
-    pub fn was_put_off(&self) -> bool {
-        self.error.is_some()
+    fn note_setback(&mut self, answer: &Answer, now: Millis) {
+        let wait = match &self.setback {
+            Some(earlier) => (2 * earlier.wait).min(LONGEST_RETRY),
+            None => FIRST_RETRY,
+        };
+        self.setback = Some(Setback {
+            answer: answer.clone(),
+            retry_at: now + wait,
+            wait,
+        });
+    }
+
+    /// The answer to its last eviction, if that did not go through.
+    pub fn refusal(&self) -> Option<&Answer> {
+        Some(&self.setback.as_ref()?.answer)
     }
 }

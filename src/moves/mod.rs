@@ -26,7 +26,7 @@ mod waiting;
 mod workload;
 mod write;
 
-pub(crate) use driver::{Driver, Host, SharedQueue, Until};
+pub(crate) use driver::{Docket, Driver, Host, SharedQueue, Until};
 pub(crate) use event::{Ended, Event, MoveInfo, MoveResult, Progress};
 pub(crate) use queue::Queue;
 pub(crate) use recovery::Claim;

@@ -1,5 +1,6 @@
 //! Brings the queue up to date with what the watches show.
 
+use crate::cycle::Answer;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -17,7 +18,6 @@ use crate::{
     cluster::{
         Kind, Millis, Object, Pod, Store,
         marks::{NodeState, PodChange},
-        millis,
     },
     cycle::KeepReason,
     placement::Presence,
@@ -37,7 +37,7 @@ impl Queue {
         if self.outbox.prune(store, now) && self.in_flight.is_empty() {
             self.request_sweep();
         }
-        if self.next_sweep.is_some_and(|due| now >= due) {
+        if self.swept.next_sweep.is_some_and(|due| now >= due) {
             self.recover(store, now);
         }
         self.observe_flights(store, now);
@@ -50,28 +50,40 @@ impl Queue {
         self.waiting.cancel_needless(store, &mut self.events);
         self.give_up_waiting(now);
         if !self.any_awaits_binding() {
-            self.steering
-                .take_if(|steering| steering.is_in_use || self.waiting.tickets.is_empty());
+            self.end_round_of_steering();
             for batch in self.waiting.batches.values_mut() {
                 batch.is_active = true;
             }
         }
 
-        self.node_writes = self.reconcile_nodes(store, now);
-        if !self.node_writes.is_empty() {
-            self.settled_at = now + TAINT_SETTLING;
+        self.taints.writes = self.reconcile_nodes(store, now);
+        if !self.taints.writes.is_empty() {
+            self.taints.settled_at = now + TAINT_SETTLING;
         } else if self.waiting.close_finished_batches() {
-            self.node_writes = self.reconcile_nodes(store, now);
+            self.taints.writes = self.reconcile_nodes(store, now);
         }
         self.follow_strays(store);
+    }
+
+    /// The taints stay only for a move that has yet to start under them.
+    fn end_round_of_steering(&mut self) {
+        let Some(steering) = &mut self.taints.steering else {
+            return;
+        };
+        steering.is_in_use = false;
+        let mut waiting = self.waiting.tickets.iter();
+        if !waiting.any(|ticket| ticket.planned.pod.uid == steering.pod) {
+            self.taints.steering = None;
+        }
     }
 
     /// Takes up the marked pods that a sweep finds.
     fn recover(&mut self, store: &Store, now: Millis) {
         let found = sweep(store, &self.claim, now);
-        self.occupied = found.occupied;
-        self.overdue_marks = found.overdue;
-        self.next_sweep = found.has_more.then_some(now + SWEEP_PERIOD);
+        self.swept.occupied = found.occupied;
+        self.swept.overdue_marks = found.overdue;
+        self.swept.next_sweep = found.has_more.then_some(now + SWEEP_PERIOD);
+        self.swept.named.retain(|target| target.is_marked(store));
         for (target, why) in found.unreadable {
             self.name_left_mark(target, why);
         }
@@ -80,21 +92,25 @@ impl Queue {
                 .in_flight
                 .iter()
                 .any(|entry| entry.flight.info.pod.uid == pod.uid)
-                || self.strays.iter().any(|stray| stray.pod.uid == pod.uid);
+                || self
+                    .swept
+                    .strays
+                    .iter()
+                    .any(|stray| stray.pod.uid == pod.uid);
             if is_known || self.outbox.holds(&Target::of_pod(&pod)) {
                 continue;
             }
             let PodChange::Released(release) = mark.change.clone() else {
-                self.strays.push(Stray {
+                self.swept.strays.push(Stray {
                     pod,
                     mark,
                     due: now + DELETION_PATIENCE,
                 });
                 continue;
             };
-            let mut flight = Flight::recover(&pod, release, self.claim.name(), now);
+            let mut flight = Flight::recover(&pod, release, mark.expires(), self.claim.name(), now);
             if self.claim.undoes_everything() {
-                flight.interrupt();
+                flight.undo();
             }
             self.in_flight.push(InFlight {
                 flight,
@@ -105,7 +121,7 @@ impl Queue {
 
     /// Forgets the strays that have gone, lost their mark or been claimed by a move.
     fn follow_strays(&mut self, store: &Store) {
-        self.strays.retain_mut(|stray| {
+        self.swept.strays.retain_mut(|stray| {
             let Some(current) = store.current(&stray.pod) else {
                 return false;
             };
@@ -160,37 +176,45 @@ impl Queue {
             let is_unconfirmed = self.outbox.holds(&Target::of_pod(example));
             let status = flight.observe(&view, is_unconfirmed, now);
             if awaited_binding && !flight.awaits_binding() {
-                self.next_dispatch = now;
+                self.waiting.next_dispatch = now;
             }
             if matches!(status, Status::InFlight) {
                 position += 1;
             } else {
                 let entry = self.in_flight.remove(position);
-                self.land(entry, status, now);
+                self.land(entry, status, store, now);
             }
         }
     }
 
     /// Deals with a move that is no longer in flight.
-    fn land(&mut self, entry: InFlight, status: Status, now: Millis) {
-        self.next_dispatch = now;
-        let Status::Ended(ended) = status else {
+    fn land(&mut self, entry: InFlight, status: Status, store: &Store, now: Millis) {
+        self.waiting.next_dispatch = now;
+        let Status::Ended(mut ended) = status else {
             if let Some(mut ticket) = entry.ticket {
-                if entry.flight.was_put_off() {
+                if let Some(answer) = entry.flight.refusal() {
                     ticket.not_before = now + RETRY_AFTER;
-                    ticket.held_by = KeepReason::Refused;
+                    ticket.held_by = match answer {
+                        Answer::PutOff(_) => KeepReason::Budget,
+                        _ => KeepReason::Refused,
+                    };
                 }
                 self.waiting.put_back(ticket);
             }
             return;
         };
-        self.last_end = now;
+        self.waiting.last_end = now;
         let has_arrived = ended.result == MoveResult::Arrived;
         if has_arrived {
             self.leaving.push(Arc::clone(&ended.info.pod));
         } else {
             // The ReplicaSet may have kept the withdrawn replacement, which then has a stray mark.
             self.request_sweep();
+        }
+        if let Some(ticket) = &entry.ticket {
+            ended.has_freed_node = has_arrived
+                && self.waiting.is_last_to_leave(ticket)
+                && !has_pods(ended.info.from(), store);
         }
         self.events.push(Event::Ended(ended));
         match entry.ticket {
@@ -205,8 +229,10 @@ impl Queue {
             return;
         }
         while let Some(position) = self.waiting.tickets.iter().position(|ticket| {
-            let since = self.last_end.max(ticket.queued_at);
-            now - since >= millis(ticket.planned.settings.timeout)
+            let since = self.waiting.last_end.max(ticket.queued_at);
+            ticket
+                .patience()
+                .is_some_and(|patience| now - since >= patience)
         }) && let Some(ticket) = self.waiting.tickets.remove(position)
         {
             self.waiting
@@ -216,7 +242,7 @@ impl Queue {
 
     fn reconcile_nodes(&mut self, store: &Store, now: Millis) -> Vec<Write> {
         let mut wishes = self.waiting.wishes();
-        if let Some(steering) = &self.steering {
+        if let Some(steering) = &self.taints.steering {
             for node in &steering.nodes {
                 wishes.entry(node).or_insert(Wish {
                     state: NodeState::Steering,
@@ -224,24 +250,38 @@ impl Queue {
                 });
             }
         }
-        self.others_are_steering = false;
+        self.taints.others_are_steering = false;
         let mut writes = Vec::new();
         for (_, object) in store.objects(Kind::Node) {
             let Object::Node(node) = object else { continue };
             if let Some(Ok(mark)) = node.mark() {
                 let is_current = mark.change.state == NodeState::Steering && now < mark.expires();
-                self.others_are_steering |= is_current && mark.manager != self.claim.manager();
+                self.taints.others_are_steering |=
+                    is_current && mark.manager != self.claim.manager();
             }
             // A cordon does what a batch's taint would, and a drain must leave nothing but that.
             let is_needed = |wish: &Wish| {
                 wish.state == NodeState::Steering || !node.cordoned || node.own_taint.is_some()
             };
-            let wish = wishes.get(node.name()).copied().filter(is_needed);
+            // A pod that came after the plan keeps the node in use, so it has not been freed.
+            let is_true = |wish: &Wish| {
+                let is_marked = node
+                    .mark()
+                    .is_some_and(|mark| mark.is_ok_and(|mark| mark.change.state == wish.state));
+                !matches!(wish.state, NodeState::Empty { .. })
+                    || is_marked
+                    || !has_pods(node.name(), store)
+            };
+            let wish = wishes
+                .get(node.name())
+                .copied()
+                .filter(is_needed)
+                .filter(is_true);
             let write = reconcile(
                 node,
                 wish,
                 &self.claim,
-                self.occupied.contains(&node.name),
+                self.swept.occupied.contains(&node.name),
                 now,
             );
             writes.extend(write.filter(|write| !self.outbox.is_refused(&write.target())));
@@ -252,8 +292,8 @@ impl Queue {
     /// For a run that may not write: names the marks that it would have taken up.
     pub fn name_marks(&mut self, store: &Store, now: Millis) {
         let found = sweep(store, &self.claim, now);
-        self.next_sweep = None;
-        self.overdue_marks = found.overdue;
+        self.swept.next_sweep = None;
+        self.swept.overdue_marks = found.overdue;
         let pods = found.pods.iter().map(|(pod, _)| Target::of_pod(pod));
         let nodes: Vec<_> = self
             .reconcile_nodes(store, now)
@@ -273,4 +313,10 @@ impl Queue {
 fn is_about_to_go(pod: &Pod, now: Millis) -> bool {
     pod.deletion
         .is_none_or(|deadline| Presence::terminating_for(deadline - now) != Presence::Stuck)
+}
+
+fn has_pods(node: &str, store: &Store) -> bool {
+    store
+        .pods()
+        .any(|pod| pod.node_name.as_deref() == Some(node) && pod.occupies_its_node())
 }

@@ -1,9 +1,10 @@
 //! Remembers the writes that the watches do not show yet, so that none is sent again too soon.
 
+use crate::cycle::Answer;
 use foldhash::HashMap;
 
-use super::write::{Reply, Target, Write};
-use crate::cluster::{Kind, Millis, Object, Store};
+use super::write::{Target, Write};
+use crate::cluster::{Millis, Object, Store};
 
 /// How long a watch may take to show a write that has succeeded.
 const WATCH_LAG: Millis = 30_000;
@@ -13,6 +14,7 @@ const LOST_AFTER: Millis = 3000;
 /// A refused write is tried again, in case a permission has been granted since.
 const RETRY_REFUSED_AFTER: Millis = 300_000;
 
+#[derive(Clone)]
 struct Sent {
     /// The version that the write was made against.
     version: String,
@@ -20,21 +22,21 @@ struct Sent {
     is_refused: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Outbox(HashMap<Target, Sent>);
 
 impl Outbox {
-    pub fn record(&mut self, write: &Write, reply: &Reply, now: Millis) {
+    pub fn record(&mut self, write: &Write, answer: &Answer, now: Millis) {
         let Some(version) = write.precondition() else {
             return;
         };
-        let wait = match reply {
-            Reply::Done => WATCH_LAG,
-            Reply::Outdated | Reply::NotNow(_) => RETRY_AFTER,
-            Reply::Unknown(_) => LOST_AFTER,
-            Reply::Refused(_) => RETRY_REFUSED_AFTER,
+        let wait = match answer {
+            Answer::Done => WATCH_LAG,
+            Answer::Unknown(_) => LOST_AFTER,
+            Answer::Refused(_) => RETRY_REFUSED_AFTER,
+            _ => RETRY_AFTER,
         };
-        let is_refused = matches!(reply, Reply::Refused(_));
+        let is_refused = matches!(answer, Answer::Refused(_));
         self.0.insert(
             write.target(),
             Sent {
@@ -72,11 +74,7 @@ impl Outbox {
 }
 
 fn version_of(target: &Target, store: &Store) -> Option<String> {
-    let object = match target {
-        Target::Pod { namespace, name } => store.get(Kind::Pod, &(namespace.clone(), name.clone())),
-        Target::Node(name) => store.get(Kind::Node, &("".into(), name.clone())),
-    };
-    match object? {
+    match target.object(store)? {
         Object::Pod(pod) => Some(pod.version.to_string()),
         Object::Node(node) => Some(node.resource_version.to_string()),
         _ => None,

@@ -1,5 +1,7 @@
 //! The state of the queue of moves, and the writes that it asks for.
 
+use crate::cycle::Spent;
+use crate::cycle::{Answer, workload_key};
 use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashSet;
@@ -9,7 +11,7 @@ use super::{
     flight::Flight,
     outbox::Outbox,
     waiting::{Ticket, WaitingMoves},
-    write::{Reply, Target, Write},
+    write::{Target, Write},
 };
 use crate::{
     cluster::{Millis, Pod, Text, marks::PodMark},
@@ -19,11 +21,15 @@ use crate::{
 /// How long the watch may take to show a cycle's eviction.
 const WATCH_LAG: Millis = 30_000;
 
+/// Time-outs and pauses are noticed within this long.
+const LONGEST_WAIT: Millis = 500;
+
 /// The taints that one move has asked for.
 ///
 /// A taint affects every pod that is scheduled, so steering is done in rounds. The taints go on
 /// only while no replacement awaits binding. Then the moves are judged with them in place, and
 /// those that help start. The taints come off when the last of their replacements is bound.
+#[derive(Clone)]
 pub(super) struct Steering {
     pub(super) nodes: Vec<Text>,
     /// The UID of the pod that they are for.
@@ -35,73 +41,79 @@ pub(super) struct Steering {
 
 /// A withdrawn replacement that no move knows of. Its ReplicaSet may be about to delete it, and
 /// would choose another pod if the mark came off too soon.
+#[derive(Clone)]
 pub(super) struct Stray {
     pub(super) pod: Arc<Pod>,
     pub(super) mark: PodMark,
     pub(super) due: Millis,
 }
 
+#[derive(Clone)]
 pub(super) struct InFlight {
     pub(super) flight: Flight,
     /// `None` for a recovered move.
     pub(super) ticket: Option<Ticket>,
 }
 
+/// The taints that are on, or on their way.
+#[derive(Clone, Default)]
+pub(super) struct Taints {
+    pub steering: Option<Steering>,
+    /// The writes that nodes need.
+    pub writes: Vec<Write>,
+    /// Another run has taints on for a move of its own.
+    pub others_are_steering: bool,
+    /// No move is judged before then, because a taint has just changed.
+    pub settled_at: Millis,
+}
+
+/// What the sweeps for marks have found.
+#[derive(Clone, Default)]
+pub(super) struct Swept {
+    pub next_sweep: Option<Millis>,
+    pub strays: Vec<Stray>,
+    /// Kept-empty nodes that had pods.
+    pub occupied: HashSet<Text>,
+    pub overdue_marks: usize,
+    /// The marks that have been reported as left.
+    pub named: HashSet<Target>,
+}
+
+#[derive(Clone)]
 pub(crate) struct Queue {
     pub(super) claim: Claim,
     pub(super) waiting: WaitingMoves,
     pub(super) in_flight: Vec<InFlight>,
-    pub(super) steering: Option<Steering>,
-    pub(super) outbox: Outbox,
-    /// The writes that nodes need.
-    pub(super) node_writes: Vec<Write>,
-    pub(super) strays: Vec<Stray>,
-    /// Kept-empty nodes that had pods at the last sweep.
-    pub(super) occupied: HashSet<Text>,
     /// Evicted pods that may still be terminating.
     pub(super) leaving: Vec<Arc<Pod>>,
     /// The UIDs of pods that cycles have evicted themselves, until the watch must show that.
     pub(super) evicted_by_cycles: BTreeMap<String, Millis>,
-    /// Another run has taints on for a move of its own.
-    pub(super) others_are_steering: bool,
-    pub(super) next_sweep: Option<Millis>,
-    pub(super) next_dispatch: Millis,
-    /// No move is judged before then, because a taint has just changed.
-    pub(super) settled_at: Millis,
-    pub(super) last_end: Millis,
-    pub(super) overdue_marks: usize,
-    /// The marks that have been reported as left.
-    pub(super) named: HashSet<Target>,
+    pub(super) taints: Taints,
+    pub(super) swept: Swept,
+    pub(super) outbox: Outbox,
     pub(super) events: Vec<Event>,
 }
 
 impl Queue {
     pub fn new(claim: Claim) -> Self {
-        Self {
+        let mut queue = Self {
             claim,
             waiting: WaitingMoves::default(),
             in_flight: Vec::new(),
-            steering: None,
-            outbox: Outbox::default(),
-            node_writes: Vec::new(),
-            strays: Vec::new(),
-            occupied: HashSet::default(),
             leaving: Vec::new(),
             evicted_by_cycles: BTreeMap::new(),
-            others_are_steering: false,
-            next_sweep: Some(Millis::MIN),
-            next_dispatch: Millis::MIN,
-            settled_at: Millis::MIN,
-            last_end: Millis::MIN,
-            overdue_marks: 0,
-            named: HashSet::default(),
+            taints: Taints::default(),
+            swept: Swept::default(),
+            outbox: Outbox::default(),
             events: Vec::new(),
-        }
+        };
+        queue.request_sweep();
+        queue
     }
 
     pub fn enqueue(&mut self, batch: Batch, now: Millis) {
         self.waiting.add(batch, now);
-        self.next_dispatch = now;
+        self.waiting.next_dispatch = now;
     }
 
     /// A cycle is about to evict a pod itself, as for a restart. False if a move of the same
@@ -127,11 +139,11 @@ impl Queue {
 
     /// Has the next [`observe`](Self::observe) look for marks on every pod.
     pub fn request_sweep(&mut self) {
-        self.next_sweep = Some(Millis::MIN);
+        self.swept.next_sweep = Some(Millis::MIN);
     }
 
     pub fn next_sweep(&self) -> Option<Millis> {
-        self.next_sweep
+        self.swept.next_sweep
     }
 
     pub fn take_events(&mut self) -> Vec<Event> {
@@ -142,7 +154,7 @@ impl Queue {
         Progress {
             waiting: self.waiting.tickets.len(),
             in_flight: self.in_flight.len(),
-            overdue_marks: self.overdue_marks,
+            overdue_marks: self.swept.overdue_marks,
         }
     }
 
@@ -153,11 +165,11 @@ impl Queue {
     /// Nothing is left to do, as of the last [`observe`](Self::observe).
     pub fn is_idle(&self) -> bool {
         let has_moves = self.has_moves() || !self.waiting.batches.is_empty();
-        let has_writes = !self.node_writes.is_empty()
-            || !self.strays.is_empty()
+        let has_writes = !self.taints.writes.is_empty()
+            || !self.swept.strays.is_empty()
             || self.outbox.awaits_any()
-            || self.steering.is_some();
-        !has_moves && !has_writes && self.next_sweep != Some(Millis::MIN)
+            || self.taints.steering.is_some();
+        !has_moves && !has_writes && self.swept.next_sweep != Some(Millis::MIN)
     }
 
     /// The pods and nodes that the queue may have marked, and has not finished with.
@@ -166,16 +178,24 @@ impl Queue {
             .in_flight
             .iter()
             .map(|entry| Target::of_pod(&entry.flight.info.pod));
-        let steered = self.steering.iter().flat_map(|steering| &steering.nodes);
+        let steered = self
+            .taints
+            .steering
+            .iter()
+            .flat_map(|steering| &steering.nodes);
         let nodes = steered
             .chain(self.waiting.closed_nodes())
             .cloned()
             .map(Target::Node);
-        let strays = self.strays.iter().map(|stray| Target::of_pod(&stray.pod));
+        let strays = self
+            .swept
+            .strays
+            .iter()
+            .map(|stray| Target::of_pod(&stray.pod));
         let all = pods
             .chain(nodes)
             .chain(strays)
-            .chain(self.node_writes.iter().map(Write::target));
+            .chain(self.taints.writes.iter().map(Write::target));
         all.map(|target| target.to_string()).collect()
     }
 
@@ -187,12 +207,56 @@ impl Queue {
 
     /// Cancels the waiting moves, and undoes those that this queue has started.
     pub fn interrupt(&mut self, reason: KeepReason) {
-        self.cancel_waiting(reason);
+        self.call_off_unstarted(reason);
         for entry in &mut self.in_flight {
-            if !entry.flight.is_recovered {
-                entry.flight.interrupt();
+            entry.flight.interrupt();
+        }
+    }
+
+    /// Has the moves that have not made their first write wait for their turn again.
+    pub fn judge_again(&mut self) {
+        for entry in self
+            .in_flight
+            .extract_if(.., |entry| entry.flight.is_starting())
+        {
+            if let Some(ticket) = entry.ticket {
+                self.waiting.put_back(ticket);
             }
         }
+        self.waiting.next_dispatch = Millis::MIN;
+    }
+
+    /// Cancels every move that has not made its first write, and leaves the others to finish.
+    pub fn call_off_unstarted(&mut self, reason: KeepReason) {
+        self.judge_again();
+        self.cancel_waiting(reason);
+    }
+
+    /// Whether a move of this workload may still start.
+    pub fn awaits_start_of(&self, workload: &str) -> bool {
+        let waiting = self
+            .waiting
+            .tickets
+            .iter()
+            .map(|ticket| &ticket.planned.pod);
+        let starting = self
+            .in_flight
+            .iter()
+            .filter(|entry| entry.flight.is_starting());
+        let mut pods = starting.map(|entry| &entry.flight.info.pod).chain(waiting);
+        pods.any(|pod| workload_key(pod) == workload)
+    }
+
+    /// The next time at which there may be something to do, though no watch announces it.
+    pub fn next_deadline(&self, now: Millis) -> Millis {
+        let of_flights = self
+            .in_flight
+            .iter()
+            .filter_map(|entry| entry.flight.next_deadline());
+        let deadlines = of_flights.chain([self.waiting.next_dispatch, self.taints.settled_at]);
+        deadlines
+            .filter(|time| *time > now)
+            .fold(now + LONGEST_WAIT, Millis::min)
     }
 
     /// The moves that a cycle must count as made.
@@ -221,6 +285,7 @@ impl Queue {
             });
         QueueView {
             moves: moves.collect(),
+            spent: Spent::default(),
             closed: self.waiting.closed_nodes().cloned().collect(),
         }
     }
@@ -241,13 +306,13 @@ impl Queue {
             .in_flight
             .iter()
             .filter_map(|entry| entry.flight.next_write(is_refused, now));
-        let due = self.strays.iter().filter(|stray| now >= stray.due);
+        let due = self.swept.strays.iter().filter(|stray| now >= stray.due);
         let of_strays = due.map(|stray| Write::UnmarkPod {
             pod: Arc::clone(&stray.pod),
             mark: stray.mark.clone(),
         });
         let mut writes = of_flights
-            .chain(self.node_writes.iter().cloned())
+            .chain(self.taints.writes.iter().cloned())
             .chain(of_strays);
         writes.find(|write| !self.outbox.holds(&write.target()))
     }
@@ -261,15 +326,17 @@ impl Queue {
         Some(Arc::clone(&flight.info.pod))
     }
 
-    pub fn on_reply(&mut self, write: &Write, reply: &Reply, now: Millis) {
-        self.outbox.record(write, reply, now);
+    pub fn on_answer(&mut self, write: &Write, answer: &Answer, now: Millis) {
+        self.outbox.record(write, answer, now);
         let target = write.target();
         for InFlight { flight, .. } in &mut self.in_flight {
             if Target::of_pod(&flight.info.pod) == target {
-                self.events.extend(flight.on_reply(write, reply, now));
+                flight.on_answer(write, answer, now, &mut self.events);
             }
         }
-        let Reply::Refused(error) = reply else { return };
+        let Answer::Refused(error) = answer else {
+            return;
+        };
         match write {
             Write::UnmarkPod { .. } => self.name_left_mark(target, error.clone()),
             Write::MarkNode { node, .. } => {
@@ -283,7 +350,7 @@ impl Queue {
     }
 
     pub(super) fn name_left_mark(&mut self, target: Target, why: String) {
-        if self.named.insert(target.clone()) {
+        if self.swept.named.insert(target.clone()) {
             self.events.push(Event::MarkLeft {
                 object: target.to_string(),
                 why,
@@ -296,6 +363,7 @@ impl Queue {
         self.waiting
             .cancel_batches_of(node, KeepReason::CannotTaint, &mut self.events);
         if let Some(steering) = self
+            .taints
             .steering
             .take_if(|steering| !steering.is_in_use && steering.nodes.contains(node))
         {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::write::{Reply, Write};
+use super::write::Write;
 use crate::{
     api::{Denials, Eviction, Guard, STOP_GRACE},
     client::{Client, Request, escape},
@@ -12,59 +12,52 @@ use crate::{
         Node, Owner, Pod, Taint, annotation,
         marks::{NodeMark, PodChange, PodMark, TEMPLATE_HASH},
     },
-    cycle::{EvictionResult, KeepReason, Kept, StopReason},
+    cycle::{Answer, KeepReason, Kept},
 };
 
 /// Other moves wait while a write is under way.
 const DEADLINE: Duration = Duration::from_secs(10);
 
-/// Sends the request once, and at once: the caller has waited for the rate limit.
+/// Sends the request once, and at once: the gate has opened for it.
 pub(super) async fn send(
     write: &Write,
     client: &Client,
     guard: &Guard,
     denials: &mut Denials,
-) -> Reply {
-    match send_once(write, client, guard).await {
-        Err(Denial(error)) => {
-            // A restarting API server denies everything for a moment. Giving up then would leave a
-            // released pod behind.
-            let is_lasting = !denials.was_allowed() || denials.denied();
-            if is_lasting {
-                Reply::Refused(error)
-            } else {
-                Reply::NotNow(error)
-            }
+) -> Answer {
+    let answer = send_once(write, client, guard).await;
+    match &answer {
+        // A restarting API server denies everything for a moment. Giving up then would leave a
+        // released pod behind.
+        Answer::Denied(error) if denials.was_allowed() && !denials.denied() => {
+            return Answer::NotProcessed(error.clone());
         }
-        Ok(Reply::Done) => {
-            denials.allowed();
-            Reply::Done
-        }
-        Ok(other) => {
-            denials.interrupted();
-            other
-        }
+        Answer::Denied(error) => return Answer::Refused(error.clone()),
+        Answer::Done => denials.allowed(),
+        _ => denials.interrupted(),
     }
+    answer
 }
 
-/// The API server says that a permission is missing. A webhook's refusal is not one.
-struct Denial(String);
-
-async fn send_once(write: &Write, client: &Client, guard: &Guard) -> Result<Reply, Denial> {
+async fn send_once(write: &Write, client: &Client, guard: &Guard) -> Answer {
     let request = match write {
         Write::MarkPod { pod, mark, keeper } => patch_pod(pod, marking(pod, mark, keeper.as_ref())),
         Write::UnmarkPod { pod, mark } => patch_pod(pod, unmarking(pod, mark)),
         Write::MarkNode { node, mark } => patch_node(node, mark.as_ref()),
-        Write::Evict { info, grace_period } => {
+        Write::Evict {
+            info,
+            grace_period,
+            may_migrate,
+        } => {
             let eviction = Eviction {
                 pod: &info.pod,
                 profile: &info.profile,
                 strategy: &info.strategy,
                 reason: info.reason.clone(),
                 grace_period: *grace_period,
-                may_migrate: true,
+                may_migrate: *may_migrate,
             };
-            return of_eviction(eviction.send(client, guard).await);
+            return eviction.send(client, guard).await;
         }
     };
     match guard
@@ -72,45 +65,23 @@ async fn send_once(write: &Write, client: &Client, guard: &Guard) -> Result<Repl
         .await
     {
         Ok(Ok(reply)) => of_patch(&reply),
-        Ok(Err(error)) => Ok(Reply::Unknown(error.to_string())),
-        Err(stop) => Ok(Reply::Unknown(Kept(KeepReason::Halted(stop)).to_string())),
+        Ok(Err(error)) => Answer::Unknown(error.to_string()),
+        Err(stop) => Answer::Unknown(Kept(KeepReason::Halted(stop)).to_string()),
     }
 }
 
-fn of_patch(reply: &crate::client::Reply) -> Result<Reply, Denial> {
-    if reply.status == 403 && reply.message().contains("cannot patch resource") {
-        return Err(Denial(reply.message()));
-    }
-    Ok(match reply.status {
-        200..300 => Reply::Done,
-        404 | 409 => Reply::Outdated,
+fn of_patch(reply: &crate::client::Reply) -> Answer {
+    match reply.status {
+        200..300 => Answer::Done,
+        403 if reply.message().contains("cannot patch resource") => Answer::Denied(reply.message()),
+        404 => Answer::Gone,
+        409 => Answer::Changed,
         // A JSON patch that no longer applies has no cause, unlike one that admission refuses.
-        422 if reply.details().details.causes.is_empty() => Reply::Outdated,
-        401 | 429 => Reply::NotNow(reply.message()),
-        400..=407 | 410..=499 => Reply::Refused(reply.message()),
-        _ => Reply::Unknown(reply.message()),
-    })
-}
-
-fn of_eviction(result: EvictionResult) -> Result<Reply, Denial> {
-    Ok(match result {
-        EvictionResult::Evicted | EvictionResult::Migrating => Reply::Done,
-        EvictionResult::Gone | EvictionResult::Changed => Reply::Outdated,
-        EvictionResult::Unknown(error) => Reply::Unknown(error),
-        EvictionResult::Refused(error) if error.contains("disruption budget") => {
-            Reply::NotNow(error)
-        }
-        EvictionResult::Refused(error) => Reply::Refused(error),
-        EvictionResult::NotProcessed(error) => Reply::NotNow(error),
-        EvictionResult::Kept(reason) => Reply::NotNow(Kept(reason).to_string()),
-        EvictionResult::Halted(stop) => {
-            let error = Kept(KeepReason::Halted(stop)).to_string();
-            if stop == StopReason::Forbidden {
-                return Err(Denial(error));
-            }
-            Reply::Refused(error)
-        }
-    })
+        422 if reply.details().details.causes.is_empty() => Answer::Changed,
+        401 | 429 => Answer::NotProcessed(reply.message()),
+        400..=407 | 410..=499 => Answer::Refused(reply.message()),
+        _ => Answer::Unknown(reply.message()),
+    }
 }
 
 fn patch_pod(pod: &Pod, mut metadata: Value) -> Request {

@@ -1,6 +1,9 @@
 //! Decides which waiting move starts when.
 
+use super::event::{Event, MoveInfo};
+use crate::cycle::{PlannedMove, Turn};
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
@@ -25,15 +28,15 @@ impl Queue {
     pub fn wants_dispatch(&self, now: Millis) -> bool {
         let has_slot =
             |ticket: &Ticket| self.in_flight.len() < ticket.planned.settings.max_in_flight;
-        let taints_allow = match &self.steering {
+        let taints_allow = match &self.taints.steering {
             Some(steering) => !steering.is_in_use,
-            None => !self.others_are_steering,
+            None => !self.taints.others_are_steering,
         };
 
         let batches_are_active = self.waiting.batches.values().all(|batch| batch.is_active);
-        now >= self.next_dispatch.max(self.settled_at)
+        now >= self.waiting.next_dispatch.max(self.taints.settled_at)
             && taints_allow
-            && self.node_writes.is_empty()
+            && self.taints.writes.is_empty()
             && batches_are_active
             && self.waiting.tickets.iter().any(has_slot)
     }
@@ -65,17 +68,30 @@ impl Queue {
         let mut asks_for_taints = false;
         let mut first_start = None;
         let mut is_cut_short = false;
+        // Those of a drain that wait. A later move may start first, but must leave them their room.
+        let mut passed_over: Vec<Arc<PlannedMove>> = Vec::new();
         while let Some(mut ticket) = self.waiting.tickets.pop_front() {
             if first_start.is_some_and(|start| clock() - start > DISPATCH_SLICE) {
                 is_cut_short = true;
                 still_waiting.push_back(ticket);
                 break;
             }
+            let mut moving = self.in_flight.iter().map(|entry| &entry.flight.info.pod);
+            if moving.any(|pod| pod.workload() == ticket.planned.pod.workload()) {
+                ticket.held_since = input.now;
+            }
             let ruling =
                 if blocked_batches.contains(&ticket.batch) || !self.has_turn(&ticket, input.now) {
                     Ruling::Wait(ticket.held_by)
                 } else {
-                    dispatcher.judge(&ticket.planned, self.others_are_moving())
+                    for planned in passed_over.drain(..) {
+                        dispatcher.promise_room(&planned);
+                    }
+                    let turn = Turn {
+                        others_are_moving: self.others_are_moving(),
+                        is_overdue: ticket.is_overdue(input.now),
+                    };
+                    dispatcher.judge(&ticket.planned, turn)
                 };
             match ruling {
                 Ruling::Start(start) => {
@@ -91,7 +107,7 @@ impl Queue {
                         flight,
                         ticket: Some(ticket),
                     });
-                    if let Some(steering) = &mut self.steering {
+                    if let Some(steering) = &mut self.taints.steering {
                         steering.is_in_use = true;
                     }
                 }
@@ -107,7 +123,15 @@ impl Queue {
                     }
                 }
                 Ruling::Wait(reason) => {
-                    if self
+                    if ticket.planned.settings.is_drain() {
+                        passed_over.push(Arc::clone(&ticket.planned));
+                        if reason != ticket.held_by {
+                            self.events.push(Event::Waiting {
+                                info: MoveInfo::of(&ticket.planned),
+                                reason,
+                            });
+                        }
+                    } else if self
                         .waiting
                         .batches
                         .get(&ticket.batch)
@@ -134,12 +158,12 @@ impl Queue {
         still_waiting.append(&mut self.waiting.tickets);
         self.waiting.tickets = still_waiting;
         let is_eventful = asks_for_taints || is_cut_short || !cancelled.is_empty();
-        self.next_dispatch = clock() + if is_eventful { 0 } else { DISPATCH_PERIOD };
+        self.waiting.next_dispatch = clock() + if is_eventful { 0 } else { DISPATCH_PERIOD };
         for (ticket, reason) in cancelled {
             self.waiting.cancel(&ticket, reason, &mut self.events);
         }
         if !asks_for_taints {
-            self.steering.take_if(|steering| !steering.is_in_use);
+            self.taints.steering.take_if(|steering| !steering.is_in_use);
         }
     }
 
@@ -161,6 +185,7 @@ impl Queue {
             entry.flight.awaits_binding() && other.is_some_and(|other| other.batch == ticket.batch)
         };
         let is_behind_steered = self
+            .taints
             .steering
             .as_ref()
             .is_some_and(|steering| !steering.is_in_use && steering.pod != planned.pod.uid);
@@ -179,13 +204,14 @@ impl Queue {
     fn steer(&mut self, ticket: &Ticket, nodes: Vec<Text>) -> Result<bool, KeepReason> {
         if self.any_awaits_binding()
             || self
+                .taints
                 .steering
                 .as_ref()
                 .is_some_and(|steering| steering.is_in_use)
         {
             return Ok(false);
         }
-        let steering = self.steering.get_or_insert_with(|| Steering {
+        let steering = self.taints.steering.get_or_insert_with(|| Steering {
             nodes: Vec::new(),
             pod: ticket.planned.pod.uid.clone(),
             length: millis(ticket.planned.settings.timeout),

@@ -1,5 +1,6 @@
 //! The moves that wait for their turn, and the batches that they belong to.
 
+use std::collections::BTreeMap;
 use std::{collections::VecDeque, sync::Arc};
 
 use foldhash::HashMap;
@@ -13,23 +14,53 @@ use crate::{
 pub(super) type BatchId = u64;
 
 /// A planned move with its place in the queue. It keeps that while it is in flight.
+#[derive(Clone)]
 pub(super) struct Ticket {
     pub planned: Arc<PlannedMove>,
     pub batch: BatchId,
     /// Its position in the batch.
     position: usize,
     pub queued_at: Millis,
+    /// No other pod of its workload has been moving since then.
+    pub held_since: Millis,
     /// The API server has put its eviction off until then.
     pub not_before: Millis,
     /// What holds it back, for when it gives up.
     pub held_by: KeepReason,
 }
 
+/// How long a drain waits for a workload to come to rest, where no budget asks for that.
+const DRAIN_PATIENCE: Millis = 30_000;
+
+impl Ticket {
+    /// How long it waits with no move ending before it gives up. `None` for ever.
+    pub fn patience(&self) -> Option<Millis> {
+        let settings = self.planned.settings;
+        let timeout = millis(settings.timeout);
+        if !settings.is_drain() {
+            return Some(timeout);
+        }
+        // All else is either waited for, as kubectl does, or becomes overdue.
+        matches!(self.held_by, KeepReason::Refused | KeepReason::RoomPromised).then_some(timeout)
+    }
+
+    /// Whether it is a drain's, and has waited long enough for its workload to come to rest.
+    pub fn is_overdue(&self, now: Millis) -> bool {
+        let settings = self.planned.settings;
+        let patience = match self.held_by {
+            KeepReason::CannotSurge(_) | KeepReason::QuotaInUse => millis(settings.timeout),
+            _ => DRAIN_PATIENCE,
+        };
+        settings.is_drain() && now - self.held_since >= patience
+    }
+}
+
 /// A batch with closed nodes, or an order to keep.
+#[derive(Clone)]
 pub(super) struct OpenBatch {
     /// For each closed node, how many of the batch's pods have yet to leave it. `None` if the node
     /// never had any.
-    closed: HashMap<Text, Option<usize>>,
+    closed: BTreeMap<Text, Option<usize>>,
     moves_left: usize,
     pub is_ordered: bool,
     /// Its nodes are tainted only once no replacement awaits binding, which that could misplace.
@@ -40,11 +71,15 @@ pub(super) struct OpenBatch {
     makes_room_for: Option<Arc<Pod>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct WaitingMoves {
     pub tickets: VecDeque<Ticket>,
-    pub batches: HashMap<BatchId, OpenBatch>,
+    pub batches: BTreeMap<BatchId, OpenBatch>,
     next_id: BatchId,
+    /// When they are judged next.
+    pub next_dispatch: Millis,
+    /// When a move last ended.
+    pub last_end: Millis,
 }
 
 impl WaitingMoves {
@@ -55,7 +90,7 @@ impl WaitingMoves {
         let id = self.next_id;
         self.next_id += 1;
         if batch.is_ordered || !batch.closed.is_empty() {
-            let mut closed: HashMap<_, _> =
+            let mut closed: BTreeMap<_, _> =
                 batch.closed.into_iter().map(|node| (node, None)).collect();
             for planned in &batch.moves {
                 if let Some(pods_left) = closed.get_mut(&planned.from.name) {
@@ -83,6 +118,7 @@ impl WaitingMoves {
                 batch: id,
                 position,
                 queued_at: now,
+                held_since: now,
                 not_before: now,
                 held_by: KeepReason::NoTurn,
             });
@@ -100,6 +136,12 @@ impl WaitingMoves {
             .insert(next.unwrap_or(self.tickets.len()), ticket);
     }
 
+    /// Whether the ticket's batch is to empty its node, and has no other pod there.
+    pub fn is_last_to_leave(&self, ticket: &Ticket) -> bool {
+        let batch = self.batches.get(&ticket.batch);
+        batch.is_some_and(|batch| batch.closed.get(&ticket.planned.from.name) == Some(&Some(1)))
+    }
+
     /// The ticket's pod has left its node, by this move or otherwise.
     pub fn complete(&mut self, ticket: &Ticket) {
         let Some(batch) = self.batches.get_mut(&ticket.batch) else {
@@ -111,14 +153,15 @@ impl WaitingMoves {
         }
     }
 
-    /// The ticket's move has failed. If its node was being emptied, it no longer is.
+    /// The ticket's move has failed. If its node was being emptied, it no longer is. A drain
+    /// still moves all that it can.
     pub fn fail(&mut self, ticket: &Ticket, events: &mut Vec<Event>) {
         let Some(batch) = self.batches.get_mut(&ticket.batch) else {
             return;
         };
         batch.moves_left -= 1;
         let node = &ticket.planned.from.name;
-        if batch.closed.remove(node).is_some() {
+        if !ticket.planned.settings.is_drain() && batch.closed.remove(node).is_some() {
             let is_doomed =
                 |other: &Ticket| other.batch == ticket.batch && other.planned.from.name == *node;
             self.cancel_where(is_doomed, KeepReason::GroupFailed, events);

@@ -51,22 +51,37 @@ impl<'v> WorkloadView<'v> {
         self.pods.iter().copied().find(|pod| *pod.uid == *uid)
     }
 
-    /// The oldest pod that has appeared since the baseline, and that no other move has claimed.
-    pub fn new_pod(&self, before: &Baseline) -> Option<&'v Arc<Pod>> {
-        let is_new = |pod: &Pod| {
+    /// The pods that have appeared since the baseline, and that no other move has claimed.
+    fn new_pods(&self, before: &Baseline) -> impl Iterator<Item = &'v Arc<Pod>> {
+        let is_new = move |pod: &Pod| {
             let created = pod.created.unwrap_or(0);
             created > before.newest
                 || (created == before.newest
                     && before.newest_pods.iter().all(|uid| **uid != *pod.uid))
         };
-        let candidates = self.pods.iter().copied().filter(|pod| {
+        self.pods.iter().copied().filter(move |pod| {
             is_new(pod)
                 && !pod.is_terminating()
                 && !pod.is_released()
                 && !self.claimed.contains(&pod.uid)
-        });
-        // One that has failed, as when its node turned it away, has a successor.
-        candidates.min_by_key(|pod| (!pod.is_live(), pod.created))
+        })
+    }
+
+    /// The oldest of them. One that has failed has a successor.
+    pub fn new_pod(&self, before: &Baseline) -> Option<&'v Arc<Pod>> {
+        self.new_pods(before)
+            .min_by_key(|pod| (!pod.is_live(), pod.created))
+    }
+
+    pub fn rejected_pod(&self, before: &Baseline) -> Option<&'v Arc<Pod>> {
+        self.new_pods(before)
+            .find(|pod| pod.is_refused_by_kubelet())
+    }
+
+    /// Whether a rollout of the pod's Deployment may stop all of its pods first.
+    pub fn may_all_be_down(&self, pod: &Pod) -> bool {
+        self.deployment(pod)
+            .is_some_and(|deployment| deployment.may_all_be_down)
     }
 
     /// How many pods besides this one serve, and will go on doing so.
@@ -130,11 +145,18 @@ impl<'v> WorkloadView<'v> {
     }
 
     /// Whether the pod's node is gone, down or being drained. Its Ready condition outlasts that.
-    pub fn is_on_doomed_node(&self, pod: &Pod) -> bool {
+    pub fn is_on_doomed_node(&self, pod: &Pod, despite_drain: bool) -> bool {
         let evicts = |taint: &Taint| {
             taint.effect == Effect::NoExecute && !taint.is_tolerated(&pod.template.tolerations)
         };
-        let is_doomed = |node: &Node| node.is_losing_its_pods() || node.taints.iter().any(evicts);
+        let is_doomed = |node: &Node| {
+            let is_lost = if despite_drain {
+                !node.ready
+            } else {
+                node.is_losing_its_pods()
+            };
+            is_lost || node.taints.iter().any(evicts)
+        };
         pod.node_name.is_some() && self.node_of(pod).is_none_or(is_doomed)
     }
 

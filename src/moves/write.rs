@@ -1,5 +1,6 @@
-//! The requests that a move can make, and what can come of one.
+//! The requests that a move can make.
 
+use crate::cluster::{Kind, Object, Store};
 use std::{fmt, sync::Arc};
 
 use super::MoveInfo;
@@ -29,6 +30,7 @@ pub(crate) enum Write {
     Evict {
         info: Arc<MoveInfo>,
         grace_period: Option<i64>,
+        may_migrate: bool,
     },
 }
 
@@ -44,6 +46,23 @@ impl Target {
         Self::Pod {
             namespace: pod.template.namespace.clone(),
             name: pod.name.clone(),
+        }
+    }
+
+    pub fn object<'s>(&self, store: &'s Store) -> Option<&'s Object> {
+        match self {
+            Self::Pod { namespace, name } => {
+                store.get(Kind::Pod, &(namespace.clone(), name.clone()))
+            }
+            Self::Node(name) => store.get(Kind::Node, &("".into(), name.clone())),
+        }
+    }
+
+    pub fn is_marked(&self, store: &Store) -> bool {
+        match self.object(store) {
+            Some(Object::Pod(pod)) => pod.mark().is_some(),
+            Some(Object::Node(node)) => node.mark().is_some() || node.own_taint.is_some(),
+            _ => false,
         }
     }
 }
@@ -76,17 +95,4 @@ impl Write {
             Self::Evict { .. } => None,
         }
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Reply {
-    Done,
-    /// The object has changed or gone. The watch will show how.
-    Outdated,
-    /// Nothing was done, but it may be later: a budget is spent, or the server is busy.
-    NotNow(String),
-    /// Nothing was done, and asking again will not help.
-    Refused(String),
-    /// It may have been done.
-    Unknown(String),
 }

@@ -190,6 +190,9 @@ pub(super) struct Moves {
     pub steer: Option<bool>,
     /// How long one move may take. The default is `5m`.
     pub timeout: Option<String>,
+    /// How long the old pod of a surge serves on once its replacement is Ready, so that Services
+    /// can take that up. Four times as long with no readiness probe. The default is `3s`.
+    pub handover: Option<String>,
     /// The most moves at once. The default is 10.
     #[schemars(range(min = 1))]
     pub max_in_flight: Option<u32>,

@@ -1,18 +1,13 @@
 //! Checks the values of `workloadBudget` and `windows`.
 
+use crate::cycle::{parse_schedule, parse_zone};
 use std::time::Duration;
-
-use chrono_tz::{TZ_VARIANTS, Tz};
-use croner::{
-    Cron,
-    parser::{CronParser, Seconds, Year},
-};
 
 use super::format;
 use crate::{
     cycle::{Allowance, Window},
     strategy::Findings,
-    text::{did_you_mean, duration},
+    text::duration,
 };
 
 /// A duration such as `30m`. `None` if it is zero, or is reported as bad.
@@ -67,44 +62,17 @@ pub(super) fn windows(written: &[format::Window], findings: &mut Findings) -> Ve
 
 fn window(written: &format::Window, findings: &mut Findings) -> Option<Window> {
     // All three are checked before any `?`, so that one run reports every mistake.
-    let schedule = schedule(&written.schedule, findings);
-    let zone = time_zone(written.time_zone.as_deref().unwrap_or("UTC"), findings);
+    let schedule =
+        parse_schedule(&written.schedule).map_err(|error| findings.error(&["schedule"], error));
+    let zone = parse_zone(written.time_zone.as_deref().unwrap_or("UTC"))
+        .map_err(|error| findings.error(&["timeZone"], error));
     let duration = span(&written.duration, &["duration"], findings);
     if duration.is_none() {
         findings.error(&["duration"], "must be longer than zero");
     }
     Some(Window {
-        schedule: schedule?,
+        schedule: schedule.ok()?,
         duration: duration?,
-        zone: zone?,
+        zone: zone.ok()?,
     })
-}
-
-fn schedule(text: &str, findings: &mut Findings) -> Option<Cron> {
-    let parser = CronParser::builder()
-        .seconds(Seconds::Disallowed)
-        .year(Year::Disallowed)
-        .build();
-    match parser.parse(text) {
-        Ok(schedule) => Some(schedule),
-        Err(error) => {
-            findings.error(
-                &["schedule"],
-                format_args!("{text:?} is not a cron schedule of five fields: {error}"),
-            );
-            None
-        }
-    }
-}
-
-fn time_zone(name: &str, findings: &mut Findings) -> Option<Tz> {
-    let zone = name.parse().ok();
-    if zone.is_none() {
-        let hint = did_you_mean(name, TZ_VARIANTS.iter().map(|zone| zone.name()));
-        findings.error(
-            &["timeZone"],
-            format_args!("unknown time zone {name:?}{hint}"),
-        );
-    }
-    zone
 }

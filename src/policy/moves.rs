@@ -42,6 +42,11 @@ fn overridden(
     if let Some(most) = written.max_in_flight {
         settings.max_in_flight = most as usize;
     }
+    match written.handover.as_deref().map(duration::parse) {
+        None => {}
+        Some(Ok(handover)) => settings.handover = handover,
+        Some(Err(problem)) => findings.error(&["moves", "handover"], problem),
+    }
     match written.timeout.as_deref().map(duration::parse) {
         None => {}
         Some(Ok(timeout)) if timeout.is_zero() => {

@@ -11,7 +11,6 @@ mod low_utilization;
 mod make_room;
 mod node_affinity;
 mod node_taints;
-mod packing;
 mod pod_lifetime;
 #[cfg(test)]
 mod tests;

@@ -97,7 +97,9 @@ impl<S: Subscriber> Layer<S> for Lines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut fields = Fields::default();
         event.record(&mut fields);
-        let render = |level, fields| line(self.0, chrono::Utc::now(), level, fields) + "\n";
+        let now =
+            chrono::DateTime::from_timestamp_millis(crate::platform::now()).unwrap_or_default();
+        let render = |level, fields| line(self.0, now, level, fields) + "\n";
         let text = render(*event.metadata().level(), fields.0);
         let Some(queue) = &*QUEUE else {
             let _ = std::io::stderr().write_all(text.as_bytes());

@@ -86,6 +86,7 @@ pub(crate) struct Metrics {
     cycles: IntCounterVec,
     drift: HistogramVec,
     skipped_ticks: IntCounter,
+    extra_cycles: IntCounter,
     pub last_start: Gauge,
     pub gap: Gauge,
     pub interval: Gauge,
@@ -96,6 +97,7 @@ pub(crate) struct Metrics {
     pub overdue_marks: IntGauge,
     pub check_findings: GaugeVec,
     pub leader: IntGauge,
+    pub paused: IntGauge,
     pub policy_valid: IntGauge,
     pub reloads: IntCounterVec,
     pub strategy_errors: IntCounterVec,
@@ -220,6 +222,10 @@ impl Metrics {
             ),
             cycles: counters("cycles_total", "Cycles, by result.", &["result"])?,
             drift: seconds("interval_drift_seconds", "How late a cycle starts.", &[])?,
+            extra_cycles: counter(
+                "extra_cycles_total",
+                "Cycles that a change started between two ticks.",
+            )?,
             skipped_ticks: counter(
                 "skipped_ticks_total",
                 "Ticks that passed during an overrun and got no cycle.",
@@ -241,6 +247,7 @@ impl Metrics {
                 &["rule", "severity", "cure"],
             ))?,
             leader: flag("leader", "1 if this replica acts, 0 if it stands by.")?,
+            paused: flag("paused", "1 while `reseat pause` is in force.")?,
             policy_valid: flag(
                 "policy_valid",
                 "0 while the policy file is rejected and the last good one runs.",
@@ -302,6 +309,10 @@ impl Metrics {
     }
 
     pub fn observe_tick(&self, tick: Tick) {
+        if tick.is_extra {
+            self.extra_cycles.inc();
+            return;
+        }
         let drift = self.drift.with_label_values::<&str>(&[]);
         drift.observe(tick.drift.as_secs_f64());
         self.skipped_ticks.inc_by(tick.skipped);

@@ -21,6 +21,17 @@ pub(crate) fn parse(text: &str) -> Result<Duration, String> {
     Ok(length)
 }
 
+/// Like [`parse`], and it also takes whole days, as in `7d`.
+pub(crate) fn parse_with_days(text: &str) -> Result<Duration, String> {
+    match text
+        .strip_suffix('d')
+        .and_then(|days| days.parse::<u16>().ok())
+    {
+        Some(days) => Ok(Duration::from_secs(u64::from(days) * 24 * 3600)),
+        None => parse(text),
+    }
+}
+
 /// Reads a negative duration as zero, for settings where upstream accepts one.
 pub(crate) fn parse_or_zero(text: &str) -> Result<Duration, String> {
     let signed = parse_signed(text)?;

@@ -82,6 +82,10 @@ pub(super) fn namespace(shared: &mut Interner, metadata: &wire::Meta) -> Object 
     Object::Namespace(Arc::new(Namespace {
         labels: Arc::new(shared.labels(&metadata.labels)),
         opts_out: evict.is_some_and(|value| annotation::is_denial(value)),
+        window: metadata
+            .annotations
+            .get(annotation::WINDOW)
+            .map(|text| text.as_str().into()),
     }))
 }
 
@@ -333,6 +337,7 @@ pub(super) fn deployment(shared: &mut Interner, deployment: &wire::Deployment) -
         spec,
         status,
     } = deployment;
+    let max_unavailable = spec.strategy.rolling_update.max_unavailable.as_ref();
     // An absent maxSurge means 25%.
     let max_surge = spec.strategy.rolling_update.max_surge.as_ref();
     Object::Deployment(Arc::new(Deployment {
@@ -340,9 +345,17 @@ pub(super) fn deployment(shared: &mut Interner, deployment: &wire::Deployment) -
         replicas: spec.replicas.unwrap_or(1),
         may_surge: spec.strategy.r#type != "Recreate"
             && !max_surge.is_some_and(IntOrString::is_zero),
+        may_all_be_down: max_unavailable
+            .is_some_and(|most| covers_all(most, spec.replicas.unwrap_or(1))),
         min_ready: i64::from(spec.min_ready_seconds.max(0)) * 1000,
         rolling: status.updated_replicas < status.replicas,
         lagging: status.observed_generation < metadata.generation,
         terminating: Time::millis(metadata.deletion_timestamp).is_some(),
     }))
+}
+
+/// Whether a `maxUnavailable` lets every replica be down. A percentage is rounded down.
+fn covers_all(most: &IntOrString, replicas: i32) -> bool {
+    most.number().is_some_and(|most| most >= replicas)
+        || most.percent().is_some_and(|most| most >= 100)
 }

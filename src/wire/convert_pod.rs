@@ -165,6 +165,9 @@ fn template(shared: &mut Interner, pod: &wire::Pod, mut parse_error: Option<Stri
             .volumes
             .iter()
             .any(|volume| volume.source.empty_dir.is_some()),
+        is_probed: spec.containers.iter().any(|container| {
+            container.readiness_probe.is_some() || container.startup_probe.is_some()
+        }),
         can_finish: matches!(&*spec.restart_policy, "Never" | "OnFailure"),
         system: shared.optional(&spec.os.name),
         is_autoscaled: is_annotated(annotation::VPA_UPDATES)

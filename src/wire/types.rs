@@ -129,6 +129,8 @@ messages! {
         #[prost(string, tag = 2)] image: String,
         #[prost(message, repeated, tag = 6)] ports: Vec<Port>,
         #[prost(message, required, tag = 8)] resources: Requirements,
+        #[prost(message, optional, tag = 11)] readiness_probe: Option<Empty>,
+        #[prost(message, optional, tag = 22)] startup_probe: Option<Empty>,
         #[prost(string, tag = 24)] restart_policy: String,
     }
     Port {
@@ -461,6 +463,7 @@ messages! {
         #[prost(message, required, tag = 2)] rolling_update: RollingUpdate,
     }
     RollingUpdate {
+        #[prost(message, optional, tag = 1)] max_unavailable: Option<IntOrString>,
         #[prost(message, optional, tag = 2)] max_surge: Option<IntOrString>,
     }
     DeploymentStatus {

@@ -7,8 +7,9 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 
 use super::{faults::Breach, finding::Rule};
+use crate::placement::queue::alike;
 use crate::{
-    analysis::{layout::zone_of, what_if::alike},
+    analysis::layout::zone_of,
     cluster::{Key, Millis, NodeRef, PodRef, Reading, Snapshot},
     cycle::{
         CompiledPolicy, Consolidation, Cycle, CycleInput, Decision, DryRun, EnabledStrategy, Goal,
@@ -112,20 +113,15 @@ fn policy_that_tries(strategy: Arc<TryCures>) -> Result<CompiledPolicy> {
     // The cycle must run on any cluster.
     compiled.min_ready_nodes = Some(0);
 
-    // A budget that is spent for now only delays a cure, so those moves may wait for their turn.
-    let mut profile = compiled.profiles[0].clone();
-    if let Some(moves) = &mut profile.moves {
-        moves.must_leave = true;
-    }
     let first = EnabledStrategy {
         name: "Check",
         profile_name: "check".into(),
-        profile: compiled.profiles.len(),
+        profile: 0,
         position: 0,
         implementation: strategy,
         waives_fit: false,
     };
-    compiled.profiles.push(profile);
+
     for strategy in &mut compiled.strategies {
         strategy.position += 1;
     }
@@ -166,7 +162,7 @@ impl Strategy for TryCures {
         let mut attempts = self.attempts.lock();
         for case in &self.cases {
             let pods: Vec<_> = case.pods.iter().map(|id| snapshot.pod(*id)).collect();
-            let mut trial = cycle.trial();
+            let mut trial = cycle.trial_of_single_moves();
             if case.rule == Rule::BrokenRule {
                 let before = scratch.checkpoint();
                 attempts.push(mend_rules(&trial, &mut scratch, &pods));
@@ -233,7 +229,7 @@ fn spread_out<'a>(trial: &mut Trial<'_, 'a>, rule: Rule, pods: &[PodRef<'a>]) ->
         }
         if first_place(trial.state(), rule, pod).is_none() {
             no_place = no_place.or(Some(Attempt::NoPlace { pod: pod.id }));
-        } else if let Ok(Some(to)) = trial.try_move(pod, None) {
+        } else if let Ok(Some(to)) = trial.try_move(pod) {
             return Attempt::Cured {
                 pod: pod.id,
                 to: to.id,

@@ -5,8 +5,8 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use foldhash::{HashMap, HashSet};
 
 use super::finding::{Cure, Finding, Rule};
+use crate::placement::queue::{Alike, alike, likeliest};
 use crate::{
-    analysis::what_if::{Alike, alike, likeliest},
     cluster::{NodeRef, PodRef},
     placement::{ClusterState, Conflicts, FilterFailure, Moment, PodFilter, Presence, can_mount},
     text::count,

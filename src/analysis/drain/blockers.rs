@@ -1,17 +1,19 @@
 //! What stops a drain, and how to get past it.
 
+use super::plan::Wait;
 use super::{
     options::DrainOptions,
     plan::{Blocker, DrainedPod},
     role::Role,
 };
+use crate::cluster::DisruptionBudget;
 use crate::{
     cluster::Pod,
     cycle::{KeepReason, Kept, Protection},
 };
 
 /// The blockers that `kubectl drain` has too, each of which a flag lifts.
-pub(super) fn for_lack_of_flags(pod: &Pod, options: &DrainOptions) -> Vec<Blocker> {
+pub(super) fn for_lack_of_flags(pod: &Pod, role: Role, options: &DrainOptions) -> Vec<Blocker> {
     let mut blockers = Vec::new();
     let mut block = |reason: &'static str, message: &str, cure: &'static str| {
         blockers.push(Blocker {
@@ -21,7 +23,7 @@ pub(super) fn for_lack_of_flags(pod: &Pod, options: &DrainOptions) -> Vec<Blocke
             cure,
         });
     };
-    let role = Role::of(pod);
+
     if role == Role::Stays && !pod.is_static() && !options.ignore_daemonsets {
         block(
             "daemon_set",
@@ -48,8 +50,8 @@ pub(super) fn for_lack_of_flags(pod: &Pod, options: &DrainOptions) -> Vec<Blocke
     blockers
 }
 
-/// Whether `--force` lifts the reason.
-pub(super) fn yields_to_force(reason: KeepReason) -> bool {
+/// Whether it is one of the protections that `--force` lifts.
+pub(super) fn is_protection(reason: KeepReason) -> bool {
     use Protection::{AutoscalerOptOut, Job, NamespaceOptedOut, PodOptedOut};
     matches!(
         reason,
@@ -73,29 +75,58 @@ pub(super) fn for_kept(pod: &Pod, kept: Kept, detail: &str) -> Blocker {
 
 fn cure(reason: KeepReason) -> &'static str {
     match reason {
-        KeepReason::Protected(Protection::Job) => "wait for the Job to finish, or pass --force",
-        _ if yields_to_force(reason) => "remove the annotation, or pass --force",
+        KeepReason::Protected(Protection::Job) => {
+            "pass --wait-for-jobs to let it finish, or --force to evict it"
+        }
+        _ if is_protection(reason) => "remove the annotation, or pass --force",
         KeepReason::FitsNowhere => {
-            "add a node that suits it, free room on one, or drain fewer nodes"
+            "add a node that suits it, free room on one, or pass --force to let an autoscaler add one"
         }
         KeepReason::RoomPromised | KeepReason::ReplicaPending => {
-            "add room for the Pending pods, and wait until they are scheduled"
-        }
-        KeepReason::ComesBack | KeepReason::EvictedAgain | KeepReason::DestinationClosed => {
-            "remove its toleration of node.kubernetes.io/unschedulable, or give it a node affinity that excludes the drained nodes"
-        }
-        KeepReason::BudgetNeverAllows => {
-            "relax the PodDisruptionBudget, or add a replica if that satisfies it"
+            "add room for the Pending pods, or pass --force"
         }
         KeepReason::SeveralBudgets => {
             "change the selectors so that one PodDisruptionBudget covers it"
         }
         KeepReason::UnseenVolume => {
-            "allow listing persistentvolumeclaims, persistentvolumes and storageclasses, or wait until its claim is bound"
+            "allow listing persistentvolumeclaims, persistentvolumes and storageclasses, or pass --force"
         }
+        KeepReason::Protected(_) => "evict or delete it yourself, or use kubectl drain",
         KeepReason::Moving => {
             "its annotation reseat/move cannot be read: follow the `undo` in it, or use the release that wrote it"
         }
-        _ => "evict or delete it yourself, or use kubectl drain",
+        _ => "pass --force to move it all the same, though its replacement may not start",
     }
+}
+
+/// What a move waits for, and what ends the wait.
+pub(crate) fn wait_of<'a>(
+    pod: &Pod,
+    reason: KeepReason,
+    mut budgets: impl Iterator<Item = &'a DisruptionBudget>,
+) -> Wait {
+    let kept = Kept(reason);
+    let mut wait = Wait {
+        pod: DrainedPod::of(pod),
+        reason: kept.label(),
+        message: kept.sentence().into(),
+        until: String::new(),
+    };
+    wait.until = match (reason, budgets.next()) {
+        (
+            KeepReason::Budget | KeepReason::BudgetNeverAllows | KeepReason::BudgetFailsToSync,
+            Some(budget),
+        ) => {
+            wait.message = format!("the PodDisruptionBudget {} allows no eviction", budget.name);
+            budget.what_lifts_it()
+        }
+        (KeepReason::HalfOfWorkload | KeepReason::LastReady | KeepReason::EarlierPodUnready, _) => {
+            "it goes once its siblings are Ready, or after 30s".into()
+        }
+        (KeepReason::CannotSurge(_) | KeepReason::QuotaInUse, _) => {
+            "it is surged once that is over, or evicted after --move-timeout".into()
+        }
+        _ => "the drain keeps trying".into(),
+    };
+    wait
 }

@@ -9,6 +9,7 @@ mod strategy;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use blockers::wait_of;
 pub(crate) use options::DrainOptions;
 pub(crate) use plan::{DrainMove, DrainPlan, DrainedPod};
 pub(crate) use planner::Drain;

@@ -6,8 +6,9 @@ use super::strategy::EmptyNodes;
 use crate::cycle::{
     CompiledPolicy, EnabledStrategy, MoveSettings, Needs, Profile, Protections, Surge,
 };
+use crate::{cluster::Selector, cycle::Urgency};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct DrainOptions {
     /// Pods with no controller, running Jobs and pods that have opted out go too.
     pub force: bool,
@@ -17,6 +18,35 @@ pub(crate) struct DrainOptions {
     /// In seconds. With `None`, each pod's own applies.
     pub grace_period: Option<i64>,
     pub move_timeout: Duration,
+    /// See [`MoveSettings::handover`].
+    pub handover: Duration,
+    /// Pods that run once are waited for, and not evicted.
+    pub wait_for_jobs: bool,
+    /// All other pods are ignored.
+    pub pod_selector: Selector,
+    /// A pod whose deletion has been due for longer is ignored too.
+    pub skip_deleted_after: Option<Duration>,
+    /// So are the pods with these UIDs, which a drain under way has given up on.
+    pub left_out: BTreeSet<Box<str>>,
+}
+
+/// As `reseat drain` with no flag.
+impl Default for DrainOptions {
+    fn default() -> Self {
+        let moves = MoveSettings::default();
+        Self {
+            force: false,
+            delete_emptydir_data: false,
+            ignore_daemonsets: true,
+            grace_period: None,
+            move_timeout: moves.timeout,
+            handover: moves.handover,
+            wait_for_jobs: false,
+            pod_selector: Selector::default(),
+            skip_deleted_after: None,
+            left_out: BTreeSet::new(),
+        }
+    }
 }
 
 impl DrainOptions {
@@ -28,7 +58,12 @@ impl DrainOptions {
         MoveSettings {
             surge: Surge::Preferred,
             steer: true,
-            must_leave: true,
+            urgency: if self.force {
+                Urgency::ForcedDrain
+            } else {
+                Urgency::Drain
+            },
+            handover: self.handover,
             timeout: self.move_timeout,
             ..MoveSettings::default()
         }
@@ -57,7 +92,10 @@ impl DrainOptions {
             profile_name: Self::PROFILE.into(),
             profile: 0,
             position: 0,
-            implementation: Arc::new(EmptyNodes(nodes.clone())),
+            implementation: Arc::new(EmptyNodes {
+                nodes: nodes.clone(),
+                options: self.clone(),
+            }),
             waives_fit: false,
         };
         CompiledPolicy {

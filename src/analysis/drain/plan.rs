@@ -13,11 +13,13 @@ pub(crate) struct DrainPlan {
     pub nodes: Vec<String>,
     /// With any, the drain must not start. A pod can have several.
     pub blockers: Vec<Blocker>,
+    /// The moves that cannot start at once. The drain goes ahead, and waits for them.
+    pub waits: Vec<Wait>,
     /// In the order in which they start.
     pub moves: Vec<DrainMove>,
     /// Succeeded and failed pods, which are removed.
     pub finished: Vec<DrainedPod>,
-    /// Pods that are terminating, or that another run is moving.
+    /// Pods that are terminating, or that another run is moving, or that are left to finish.
     pub awaited: Vec<DrainedPod>,
     /// DaemonSet and static pods.
     pub staying: Vec<DrainedPod>,
@@ -59,7 +61,9 @@ pub(crate) struct DrainMove {
     pub how: How,
     /// It is evicted first, and is the last Ready pod of its workload.
     pub downtime: bool,
-    /// A budget is used up before the drain begins, so it must wait until some pod is Ready again.
+    /// Why its replacement may not get a place, if it goes all the same.
+    pub despite: Option<Verdict>,
+    /// The reason of its entry in `waits`.
     pub held_by: Option<Verdict>,
 }
 
@@ -71,4 +75,15 @@ pub(crate) struct Blocker {
     pub reason: &'static str,
     pub message: String,
     pub cure: &'static str,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Wait {
+    #[serde(flatten)]
+    pub pod: DrainedPod,
+    /// A short name to match on.
+    pub reason: &'static str,
+    pub message: String,
+    /// What ends the wait, and who can bring that about.
+    pub until: String,
 }

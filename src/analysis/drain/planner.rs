@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 
+use super::plan::Wait;
 use super::{
     blockers,
     options::DrainOptions,
@@ -14,8 +15,8 @@ use crate::{
     analysis::{moving::How, verdict::Verdict},
     cluster::{Key, Millis, Pod, Reading, Snapshot, Store},
     cycle::{
-        Batch, CompiledPolicy, CycleInput, Decision, Dispatcher, EnabledStrategy, EvictionRequest,
-        EvictionResult, Evictor, KeepReason, Kept, Ledger, Observer, Outcome,
+        Answer, Batch, CompiledPolicy, CycleInput, Decision, Dispatcher, EnabledStrategy,
+        EvictionRequest, Evictor, KeepReason, Kept, Ledger, Observer, Outcome,
     },
     placement::Scheduler,
     retry::MaxOf,
@@ -44,10 +45,22 @@ impl Drain {
         }
     }
 
+    /// The same drain, with the pods of these UIDs ignored.
+    pub fn without(&self, left_out: BTreeSet<Box<str>>) -> Self {
+        let options = DrainOptions {
+            left_out,
+            ..self.options.clone()
+        };
+        Self::new(self.nodes.clone(), options, self.scheduler.clone())
+    }
+
     /// The pods that must go before the nodes count as drained.
-    pub fn remaining<'s>(&'s self, store: &'s Store) -> impl Iterator<Item = &'s Pod> {
-        let pods = store.pods();
-        pods.filter(|pod| self.has(pod) && Role::of(pod) != Role::Stays)
+    pub fn remaining(&self, store: &Store, now: Millis) -> Vec<(Pod, Role)> {
+        let pods = store.pods().filter(|pod| self.has(pod));
+        let with_roles = pods.map(|pod| (pod.clone(), Role::of(pod, &self.options, now)));
+        with_roles
+            .filter(|(_, role)| !matches!(role, Role::Stays | Role::Ignored))
+            .collect()
     }
 
     /// For a cycle, or for judging its moves again when their turn comes.
@@ -59,7 +72,7 @@ impl Drain {
             now,
             prediction: true,
             dry_run: true,
-            migrations: false,
+            migrations: true,
             retry: &self.retry,
             usage: &self.usage,
             queue: None,
@@ -74,34 +87,38 @@ impl Drain {
         if !found.is_empty() {
             // A protected pod may have no room either, or take that of another. The operator
             // should not have to pass --force to find out.
-            let forced = DrainOptions {
-                force: true,
-                ..self.options
-            };
-            let policy = forced.policy(&self.nodes);
+            let mut policy = self.policy.clone();
+            for profile in &mut policy.profiles {
+                profile.protections.jobs = false;
+                profile.protections.do_not_disrupt = false;
+            }
             record = Record::of(CycleInput {
                 policy: &policy,
                 ..input
             })?;
         }
         found.append(&mut record.stuck);
-        record.mark_held_moves(input);
+        let waits = record.find_waits(input);
 
         let mut plan = DrainPlan {
             nodes: self.nodes.iter().cloned().collect(),
             blockers: found,
+            waits,
             moves: record.moves,
             batch: record.batch,
             ..DrainPlan::default()
         };
         for pod in snapshot.pods().filter(|pod| self.has(pod)) {
+            let role = Role::of(&pod, &self.options, now);
             plan.blockers
-                .extend(blockers::for_lack_of_flags(&pod, &self.options));
-            match Role::of(&pod) {
+                .extend(blockers::for_lack_of_flags(&pod, role, &self.options));
+            match role {
                 Role::Stays => plan.staying.push(DrainedPod::of(&pod)),
                 Role::Finished => plan.finished.push(DrainedPod::of(&pod)),
-                Role::Terminating | Role::Marked => plan.awaited.push(DrainedPod::of(&pod)),
-                Role::Moves => {}
+                Role::Terminating | Role::Marked | Role::Finishing => {
+                    plan.awaited.push(DrainedPod::of(&pod))
+                }
+                Role::Moves | Role::Ignored => {}
             }
         }
         plan.blockers.sort_by_key(|blocker| blocker.pod.name());
@@ -118,7 +135,7 @@ impl Drain {
 #[derive(Default)]
 struct Record {
     moves: Vec<DrainMove>,
-    /// The blockers that `--force` lifts.
+    /// The pods that a protection keeps.
     protected: Vec<Blocker>,
     /// All others.
     stuck: Vec<Blocker>,
@@ -143,11 +160,17 @@ impl Record {
     }
 
     /// The cycle lets a move wait for its turn, so only the queue's own judge sees a spent budget.
-    fn mark_held_moves(&mut self, input: CycleInput<'_>) {
+    fn find_waits(&mut self, input: CycleInput<'_>) -> Vec<Wait> {
+        let mut waits = Vec::new();
         let dispatcher = Dispatcher::new(&input, Ledger::default());
         let mut reasons = HashMap::new();
         for planned in &self.batch.moves {
-            if let Some(reason) = dispatcher.spent_budget(planned) {
+            if let Some(reason) = dispatcher.first_wait(planned) {
+                waits.push(blockers::wait_of(
+                    &planned.pod,
+                    reason,
+                    input.snapshot.budgets_of(&planned.pod),
+                ));
                 reasons.insert(planned.pod.to_string(), reason);
             }
         }
@@ -155,6 +178,7 @@ impl Record {
             let reason = reasons.get(&planned.pod.name());
             planned.held_by = reason.map(|reason| Verdict(Kept(*reason)));
         }
+        waits
     }
 }
 
@@ -162,7 +186,7 @@ impl Observer for Record {
     fn decided(&mut self, decision: &Decision<'_>) {
         if let Outcome::Kept(kept) = decision.outcome {
             let blocker = blockers::for_kept(&decision.pod, kept, &decision.reason.to_string());
-            if blockers::yields_to_force(kept.0) {
+            if blockers::is_protection(kept.0) {
                 self.protected.push(blocker);
             } else {
                 self.stuck.push(blocker);
@@ -173,6 +197,10 @@ impl Observer for Record {
                 lands_on: decision.lands.map(|node| node.name().into()),
                 how,
                 downtime: decision.downtime,
+                despite: decision
+                    .how
+                    .and_then(|how| how.despite)
+                    .map(|reason| Verdict(Kept(reason))),
                 held_by: None,
             });
         }
@@ -188,8 +216,8 @@ impl Observer for Record {
 struct BatchCollector(Batch);
 
 impl Evictor for BatchCollector {
-    fn evict(&mut self, _: &EvictionRequest<'_>) -> EvictionResult {
-        EvictionResult::Refused("a drain moves pods only through the queue".into())
+    fn evict(&mut self, _: &EvictionRequest<'_>) -> Answer {
+        Answer::Refused("a drain moves pods only through the queue".into())
     }
 
     fn enqueue(&mut self, batch: Batch) {

@@ -2,19 +2,17 @@
 //!
 //! `run` makes the changes in a stored cluster, lets the scheduler place the new pods, and reports.
 
-mod budgets;
 mod changes;
 mod drain;
 mod layout;
 mod report;
 mod run;
 mod scale;
-mod scenario;
 mod settle;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use changes::{Addition, Changes, Scaling};
 pub(crate) use layout::lay_out;
-pub(crate) use report::{Placed, Simulation};
+pub(crate) use report::Simulation;
 pub(crate) use run::simulate;

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
+use crate::analysis::what_if::{Placed, WorkloadName};
 use crate::{
     analysis::{plan::Plan, shares::Shares},
     cluster::Key,
@@ -16,7 +17,7 @@ pub(crate) struct Simulation {
     pub added: Vec<String>,
     pub pending: Vec<Pending>,
     /// The workloads that lose every Ready pod, if only until a replacement has started.
-    pub down: Vec<Workload>,
+    pub down: Vec<WorkloadName>,
     pub blocked: Vec<Blocked>,
     pub placed: Vec<Placed>,
     /// The running pods that make way for pods of a higher priority, as `namespace/name`.
@@ -57,33 +58,11 @@ impl Simulation {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(crate) struct Workload {
-    pub namespace: String,
-    pub workload: String,
-    pub kind: String,
-}
-
-impl Workload {
-    pub(super) fn named((namespace, kind, name): (&str, &str, &str)) -> Self {
-        Self {
-            namespace: namespace.into(),
-            workload: name.into(),
-            kind: kind.into(),
-        }
-    }
-
-    /// `namespace/name`.
-    pub fn name(&self) -> String {
-        format!("{}/{}", self.namespace, self.workload)
-    }
-}
-
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Pending {
     #[serde(flatten)]
-    pub workload: Workload,
+    pub workload: WorkloadName,
     pub pods: usize,
     /// How many of them the workload had before the changes.
     pub already_pending: usize,
@@ -97,16 +76,6 @@ pub(crate) struct Blocked {
     pub pod: String,
     pub node: String,
     pub reason: String,
-}
-
-/// A new pod, or one that was Pending, and its node.
-#[derive(Serialize)]
-pub(crate) struct Placed {
-    #[serde(flatten)]
-    pub workload: Workload,
-    /// The node of the pod that it replaces.
-    pub from: Option<String>,
-    pub node: String,
 }
 
 #[derive(Serialize)]

@@ -6,14 +6,13 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 
 use super::{
-    budgets::recount_budgets,
     changes::{Changes, MOST_NODES, MOST_PODS, node_named, nodes_matching},
     drain::drain,
-    report::{NodeLoad, Simulation, Workload},
+    report::{NodeLoad, Simulation},
     scale::{find_model, scale},
-    scenario::{Scenario, is_still_wanted},
     settle::settle,
 };
+use crate::analysis::what_if::{Scenario, WorkloadName, is_still_wanted, recount_budgets};
 use crate::{
     analysis::{shares::Shares, what_if::add_copy},
     cluster::{Millis, PodRef, Snapshot, Store},
@@ -32,8 +31,9 @@ pub(crate) fn simulate(
     let mut drained = names_matching(&before, &changes.drain).context("--drain")?;
     drained.retain(|name| !lost.contains(name));
     let mut scenario = Scenario::new(store, now);
+    let mut report = Simulation::default();
 
-    add_nodes(&mut scenario, &before, changes).context("--add")?;
+    report.added = add_nodes(&mut scenario, &before, changes).context("--add")?;
     for node in before.nodes() {
         if lost.contains(node.name()) {
             scenario.fail(&before, node);
@@ -52,19 +52,21 @@ pub(crate) fn simulate(
     let scaled = scale_workloads(&mut scenario, &before, changes).context("--scale")?;
     let recount = |store: &mut Store| recount_budgets(store, &before, &scaled);
     let lost = Vec::from_iter(lost);
-    settle(&mut scenario, scheduler, &lost);
+    settle(&mut scenario, &mut report, scheduler, &lost);
     recount(scenario.store);
     let mut outages = down(&before, scenario.store, &HashSet::default());
     if !drained.is_empty() {
         // A replica that was just added keeps its workload up during the drain.
         let settled = Snapshot::new(scenario.store);
-        let seamless = drain(&mut scenario, scheduler, &drained, recount)?;
-        settle(&mut scenario, scheduler, &[]);
+        let seamless = drain(&mut scenario, &mut report, scheduler, &drained, recount)?;
+        settle(&mut scenario, &mut report, scheduler, &[]);
         recount(scenario.store);
         outages.extend(down(&settled, scenario.store, &seamless));
     }
 
-    let mut report = scenario.report;
+    report.placed = scenario.placed;
+    report.gone = scenario.gone;
+    report.originals = scenario.originals;
     report.lost = lost;
     report.drained = Vec::from_iter(drained);
     report.down = Vec::from_iter(outages);
@@ -93,7 +95,12 @@ fn names_matching(snapshot: &Snapshot, texts: &[String]) -> Result<BTreeSet<Stri
     Ok(names)
 }
 
-fn add_nodes(scenario: &mut Scenario<'_>, before: &Snapshot, changes: &Changes) -> Result<()> {
+fn add_nodes(
+    scenario: &mut Scenario<'_>,
+    before: &Snapshot,
+    changes: &Changes,
+) -> Result<Vec<String>> {
+    let mut added = Vec::new();
     let mut copies_by_node = BTreeMap::<&str, usize>::new();
     for addition in &changes.add {
         *copies_by_node.entry(&addition.node).or_default() += addition.copies;
@@ -107,10 +114,10 @@ fn add_nodes(scenario: &mut Scenario<'_>, before: &Snapshot, changes: &Changes) 
         let original = node_named(before, name)?;
         for number in 1..=copies {
             let name = add_copy(scenario.store, before, original, number, scenario.now);
-            scenario.report.added.push(name.to_string());
+            added.push(name.to_string());
         }
     }
-    Ok(())
+    Ok(added)
 }
 
 /// Returns a pod of each.
@@ -139,7 +146,7 @@ fn scale_workloads<'a>(
 }
 
 /// A DaemonSet serves only the nodes that exist, and a Job serves nobody.
-fn down(before: &Snapshot, after: &Store, seamless: &HashSet<Box<str>>) -> BTreeSet<Workload> {
+fn down(before: &Snapshot, after: &Store, seamless: &HashSet<Box<str>>) -> BTreeSet<WorkloadName> {
     let mut keeps_a_pod = BTreeMap::<_, bool>::new();
     for pod in before.pods() {
         if pod.ready && pod.occupies_its_node() && !pod.is_owned_by("Job") {
@@ -148,13 +155,15 @@ fn down(before: &Snapshot, after: &Store, seamless: &HashSet<Box<str>>) -> BTree
         }
     }
     keeps_a_pod.retain(|_, keeps| !*keeps);
-    keeps_a_pod.into_keys().map(Workload::named).collect()
+    keeps_a_pod.into_keys().map(WorkloadName::named).collect()
 }
 
 fn count_already_pending(report: &mut Simulation, before: &Snapshot) {
     let mut counts = BTreeMap::<_, usize>::new();
     for pod in before.pods().filter(|pod| pod.awaits_a_node()) {
-        *counts.entry(Workload::named(pod.workload())).or_default() += 1;
+        *counts
+            .entry(WorkloadName::named(pod.workload()))
+            .or_default() += 1;
     }
     for pending in &mut report.pending {
         let earlier = counts.get(&pending.workload).copied().unwrap_or(0);

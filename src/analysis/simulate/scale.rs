@@ -5,10 +5,8 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 use anyhow::{Result, bail};
 use foldhash::HashMap;
 
-use super::{
-    changes::Scaling,
-    scenario::{Origin, Scenario, ordinal},
-};
+use super::changes::Scaling;
+use crate::analysis::what_if::{Origin, Scenario, ordinal};
 use crate::{
     cluster::{Kind, Object, Pod, PodRef, Snapshot, Text, annotation},
     text::did_you_mean,

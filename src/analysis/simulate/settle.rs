@@ -4,19 +4,24 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::{
-    report::{Pending, Workload},
-    scenario::{Origin, Scenario},
-};
+use super::Simulation;
+use super::report::Pending;
+use crate::analysis::what_if::{Origin, Scenario, WorkloadName};
+use crate::placement::queue::{Likeliest, likeliest};
 use crate::{
-    analysis::what_if::{Likeliest, likeliest, why_no_node_fits},
+    analysis::what_if::why_no_node_fits,
     cluster::{NodeRef, PodRef, Snapshot},
     placement::{ClusterState, FilterFailure, Index, Moment, PodFilter, Scheduler},
     text::count,
 };
 
 /// Binds the pods that fit, and reports the rest. The `lost` nodes leave the store.
-pub(super) fn settle(scenario: &mut Scenario<'_>, scheduler: &Scheduler, lost: &[String]) {
+pub(super) fn settle(
+    scenario: &mut Scenario<'_>,
+    report: &mut Simulation,
+    scheduler: &Scheduler,
+    lost: &[String],
+) {
     let snapshot = Snapshot::new(scenario.store);
     let index = Rc::new(Index::new(&snapshot, scheduler));
     let mut state = ClusterState::new(index, scenario.now);
@@ -33,11 +38,11 @@ pub(super) fn settle(scenario: &mut Scenario<'_>, scheduler: &Scheduler, lost: &
     }
     let outcome = likeliest(&mut state, &waves);
 
-    scenario.report.pending.clear();
+    report.pending.clear();
     let pending = outcome.run.pending_by_workload();
     for (workload, pods) in &pending {
-        scenario.report.pending.push(Pending {
-            workload: Workload::named(*workload),
+        report.pending.push(Pending {
+            workload: WorkloadName::named(*workload),
             pods: pods.len(),
             already_pending: 0,
             reason: why_no_node_fits(&state, pods[0], Moment::Later),
@@ -47,16 +52,19 @@ pub(super) fn settle(scenario: &mut Scenario<'_>, scheduler: &Scheduler, lost: &
         let anyway = pending.get(&held.example.get().workload());
         let more = held.pods.saturating_sub(anyway.map_or(0, Vec::len));
         if more > 0 {
-            scenario.report.warnings.push(held.warning(more));
+            report.warnings.push(held.warning(more));
         }
     }
     let unmodelled = unmodelled_warning(&state.index, &waves);
     for warning in chance_warning(&outcome).into_iter().chain(unmodelled) {
         // After a drain the scheduler runs a second time.
-        if !scenario.report.warnings.contains(&warning) {
-            scenario.report.warnings.push(warning);
+        if !report.warnings.contains(&warning) {
+            report.warnings.push(warning);
         }
     }
+    report
+        .preempted
+        .extend(outcome.run.preempted.iter().map(ToString::to_string));
     apply(scenario, &snapshot, &outcome);
 }
 
@@ -175,7 +183,6 @@ fn apply(scenario: &mut Scenario<'_>, snapshot: &Snapshot, outcome: &Likeliest<'
     // In the queue, a preempted pod stood for its own replacement.
     let mut replacements = HashMap::default();
     for victim in &run.preempted {
-        scenario.report.preempted.push(victim.to_string());
         if let Some(replacement) = scenario.displace(snapshot, *victim) {
             replacements.insert(victim.id, replacement);
         }

@@ -258,12 +258,11 @@ fn a_budget_that_pods_elsewhere_have_used_up_blocks_a_drain() {
 }
 
 #[test]
-fn a_drain_that_would_wait_for_half_of_a_workload_says_so() {
+fn an_unready_sibling_blocks_no_drain() {
     let mut web = replicas("web", "a1 b1 b1", |pod| pod);
     web[1] = web[1].clone().unready();
     let simulation = run(&cluster![nodes("a1 b1"), web], "drain:a1");
     assert_eq!(story(&simulation), "web>b1");
-    assert!(simulation.warnings[0].contains("workload of shop/web-1 is Ready"));
 }
 
 #[test]

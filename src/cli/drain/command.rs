@@ -1,5 +1,6 @@
 //! Reads the cluster, checks all that can be checked, and only then starts the drain.
 
+use crate::{cli::history, cycle::Needs};
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -31,6 +32,10 @@ use crate::{
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(in crate::cli) fn run(flags: &Flags) -> Result<()> {
+    ensure!(
+        flags.disable_eviction != Some(true),
+        "--disable-eviction is refused: it deletes pods past their disruption budgets, which may guard data. Use kubectl drain if you mean that"
+    );
     let scheduler = read_scheduler(flags.scheduler_config.as_deref(), output::diagnose)?;
     if flags.demo || !flags.snapshot.is_empty() {
         return preview_files(flags, scheduler);
@@ -65,7 +70,11 @@ async fn run_on_cluster(flags: &Flags, scheduler: Scheduler) -> Result<()> {
     }
 
     let is_real = flags.dry_run == DryRun::None;
-    let cache = Arc::new(Cache::start(&client, options.needs(), is_real, drop));
+    let needs = Needs {
+        page_size: Some(flags.chunk_size).filter(|size| *size > 0),
+        ..options.needs()
+    };
+    let cache = Arc::new(Cache::start(&client, needs, is_real, drop));
     cache.synced(false).await?;
     if let Some(loss) = cost_of_missing(&cache.missing()) {
         output::complain("warning", format_args!("not permitted to list {loss}"));
@@ -107,6 +116,7 @@ async fn drain_nodes(
     let has_timed_out = !flags.timeout.is_zero() && began.elapsed() >= flags.timeout;
     let was_stopped = stop.is_cancelled();
     session.finish(FLUSH_TIMEOUT).await;
+    history::add(client, flags.state_configmap.as_ref(), session.history()).await;
 
     if let Err(mut error) = result {
         if has_timed_out {

@@ -1,5 +1,6 @@
 //! The flags of `reseat drain`, in kubectl's spellings.
 
+use crate::cli::flags::qualified_name;
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
@@ -42,9 +43,29 @@ pub(in crate::cli) struct Flags {
         default_missing_value = "client"
     )]
     pub(super) dry_run: DryRun,
-    /// Also evict pods with no controller, running Jobs and pods that have opted out
+    /// Also evict pods with no controller, running Jobs, pods that have opted out, and pods that fit on no other node yet
     #[arg(long)]
     force: bool,
+    /// Wait for Jobs and other pods that run once to finish, instead of refusing or evicting them
+    #[arg(long)]
+    wait_for_jobs: bool,
+    /// Move only the pods that match this label selector, and ignore all others
+    #[arg(long, value_name = "SELECTOR")]
+    pod_selector: Option<Selector>,
+    /// Do not wait for a pod whose deletion has been due for longer than this; 0 means always wait
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        default_value = "0",
+        allow_negative_numbers = true
+    )]
+    skip_wait_for_delete_timeout: i64,
+    /// List in pages of this many objects; 0 streams each list whole from the API server's cache
+    #[arg(long, value_name = "N", default_value = "0")]
+    pub(super) chunk_size: u32,
+    /// Refused, unless it is false
+    #[arg(long, hide = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    pub(super) disable_eviction: Option<bool>,
     /// Also move pods with an emptyDir volume, whose data is lost
     #[arg(long)]
     delete_emptydir_data: bool,
@@ -72,9 +93,15 @@ pub(in crate::cli) struct Flags {
     /// Give up the whole drain after this long; 0 means never
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = duration::parse)]
     pub(super) timeout: Duration,
-    /// Give up if one move takes this long, or if none can start for this long
+    /// Give a move up if it takes this long. Waiting for a disruption budget does not count
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = longer_than_zero)]
     move_timeout: Duration,
+    /// How long the old pod and its Ready replacement both serve; four times as long with no readiness probe
+    #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = duration::parse)]
+    handover: Duration,
+    /// Add the moves to the history in this ConfigMap [default: kube-system/reseat-state, if that can be written]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = qualified_name)]
+    pub(super) state_configmap: Option<(String, String)>,
     /// The name on its marks and writes. Drains that run at the same time need distinct names
     #[arg(long, value_name = "NAME", default_value = "reseat-drain")]
     pub(super) field_manager: String,
@@ -117,6 +144,14 @@ impl Flags {
             ignore_daemonsets: self.ignore_daemonsets,
             grace_period: (self.grace_period >= 0).then_some(self.grace_period),
             move_timeout: self.move_timeout,
+            handover: self.handover,
+            wait_for_jobs: self.wait_for_jobs,
+            pod_selector: self.pod_selector.clone().unwrap_or_default(),
+            skip_deleted_after: u64::try_from(self.skip_wait_for_delete_timeout)
+                .ok()
+                .filter(|seconds| *seconds > 0)
+                .map(Duration::from_secs),
+            left_out: BTreeSet::new(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Connects the queue of moves to a drain: judges its moves, reports them, and notes a failure.
 
+use crate::{analysis::wait_of, api::Entry, cluster::Pod, cycle::Answer, moves::Docket, platform};
+use std::collections::BTreeMap;
 use std::{
     collections::HashSet,
     sync::{
@@ -10,7 +12,6 @@ use std::{
 };
 
 use anyhow::Result;
-use chrono::Utc;
 
 use super::progress::DrainProgress;
 use crate::{
@@ -18,9 +19,9 @@ use crate::{
     api::Cache,
     cli::output,
     client::{Client, EventQueue, Throttle},
-    cycle::{Batch, KeepReason, Kept, Ledger, StopReason},
-    daemon::{EVENT_CONTROLLER, kubernetes_event, workload_event},
-    moves::{Ended, Event, Host, MoveInfo, MoveResult, Progress, SharedQueue},
+    cycle::{Batch, KeepReason, Kept, Ledger},
+    daemon::{EVENT_CONTROLLER, history_entry, kubernetes_events},
+    moves::{Ended, Event, Host, MoveInfo, MoveResult, Progress},
     text::{count, duration},
 };
 
@@ -35,8 +36,11 @@ pub(super) struct DrainHost<'d> {
     /// reports on the moves that it has taken up from earlier runs.
     expected: HashSet<Box<str>>,
     pub progress: DrainProgress,
-    /// What went wrong first. From then on, the moves in flight are undone.
-    pub failure: Option<String>,
+    /// Why each pod that cannot move stays, by its UID. The drain goes on with the others.
+    pub failures: BTreeMap<Box<str>, String>,
+    pub history: Vec<Entry>,
+    /// What has been said of waits, each of which is met many times.
+    said: HashSet<String>,
 }
 
 impl<'d> DrainHost<'d> {
@@ -58,7 +62,9 @@ impl<'d> DrainHost<'d> {
             dropped_events,
             expected: HashSet::new(),
             progress: DrainProgress::new()?,
-            failure: None,
+            failures: BTreeMap::new(),
+            history: Vec::new(),
+            said: HashSet::new(),
         })
     }
 
@@ -93,9 +99,38 @@ impl<'d> DrainHost<'d> {
         is_ours
     }
 
-    fn fail(&mut self, failure: String) {
+    pub fn fail(&mut self, pod: &Pod, failure: String) {
         self.progress.say(&failure);
-        self.failure.get_or_insert(failure);
+        self.failures.insert(pod.uid.clone(), failure);
+    }
+
+    pub fn say_once(&mut self, line: String) {
+        if !self.said.contains(&line) {
+            self.progress.say(&line);
+            self.said.insert(line);
+        }
+    }
+
+    fn on_wait(&mut self, pod: &Pod, reason: KeepReason) {
+        let store = self.cache.store();
+        let wait = wait_of(pod, reason, store.budgets_of(pod));
+        drop(store);
+        self.say_once(format!("{pod} waits: {}; {}", wait.message, wait.until));
+    }
+
+    fn on_answer(&mut self, pod: &Pod, answer: &Answer) {
+        match answer {
+            Answer::Done => self.progress.say(format_args!("{pod} evicted")),
+            Answer::Migrating => self.say_once(format!("{pod} is being migrated")),
+            _ if answer.is_over_budget() => self.on_wait(pod, KeepReason::Budget),
+            _ => {
+                if let Some(error) = answer.error() {
+                    self.say_once(format!(
+                        "{pod} cannot be evicted yet, and the drain keeps asking: {error}"
+                    ));
+                }
+            }
+        }
     }
 
     fn on_end(&mut self, ended: &Ended) {
@@ -123,17 +158,20 @@ impl<'d> DrainHost<'d> {
         if let Some(error) = &ended.error {
             line += &format!(" ({error})");
         }
-        // Its workload was deleted or scaled down, say. That takes it off the node too.
-        let has_left = ended.result == MoveResult::Changed
-            && self
-                .cache
-                .store()
-                .current(pod)
-                .is_none_or(|pod| pod.is_terminating());
+        // It was evicted first, or its workload was deleted. Either way it is off the node.
+        let has_left = self
+            .cache
+            .store()
+            .current(pod)
+            .is_none_or(|pod| pod.is_terminating());
+        // The next round plans it again.
+        let may_pass = matches!(ended.result, MoveResult::Changed | MoveResult::NodeLost);
         if has_left {
+            self.progress.say(format_args!("warning: {line}"));
+        } else if may_pass {
             self.progress.say(line);
         } else {
-            self.fail(line);
+            self.fail(pod, line);
         }
     }
 
@@ -148,11 +186,10 @@ impl<'d> DrainHost<'d> {
                 | KeepReason::Halted(_)
         );
         if !is_harmless && !reason.means_gone() {
-            self.fail(format!(
-                "{} cannot move: {}",
-                info.pod,
-                Kept(reason).sentence()
-            ));
+            self.fail(
+                &info.pod,
+                format!("{} cannot move: {}", info.pod, Kept(reason).sentence()),
+            );
         }
     }
 }
@@ -163,39 +200,35 @@ impl Host for DrainHost<'_> {
     }
 
     /// It blocks only the main thread. The watches and the signals are served by the worker.
-    async fn dispatch(&mut self, queue: SharedQueue) -> Result<()> {
-        // If the cache has gone stale, the driver sees that for itself.
-        if let Ok(snapshot) = self.cache.snapshot() {
-            let input = self
-                .drain
-                .cycle_input(&snapshot, Utc::now().timestamp_millis());
-            queue.dispatch(input, Ledger::default());
-        }
-        Ok(())
-    }
-
-    fn hold(&mut self) -> Option<StopReason> {
-        self.failure.is_some().then_some(StopReason::Stopping)
+    async fn judge(&mut self, docket: Docket) -> Result<Option<Docket>> {
+        let Ok(snapshot) = self.cache.snapshot() else {
+            return Ok(None);
+        };
+        let input = self.drain.cycle_input(&snapshot, platform::now());
+        Ok(Some(docket.judge(input, Ledger::default())))
     }
 
     async fn report(&mut self, events: Vec<Event>, progress: Progress) {
         for event in &events {
-            if let Some(to_publish) = kubernetes_event(event, false) {
+            let controller = event
+                .info()
+                .and_then(|info| self.cache.store().controller_of(&info.pod));
+            for to_publish in kubernetes_events(event, controller.as_deref(), false) {
                 self.events.publish(to_publish);
             }
-            let on_workload = workload_event(event, &self.cache.store());
-            if let Some(on_workload) = on_workload {
-                self.events.publish(on_workload);
-            }
+            self.history.extend(history_entry(event));
             match event {
                 Event::Surging { info, .. } => {
                     let pod = &info.pod;
                     self.progress
                         .say(format_args!("{pod} waits for its replacement to be Ready"));
                 }
-                Event::Evicted { info, .. } => {
-                    self.progress.say(format_args!("{} evicted", info.pod))
-                }
+                Event::Answered { info, answer, .. } => self.on_answer(&info.pod, answer),
+                Event::Waiting { info, reason } => self.on_wait(&info.pod, *reason),
+                Event::SteppingDown { info } => self.progress.say(format_args!(
+                    "{} goes first: its replacement runs but is not Ready, and its Deployment's maxUnavailable lets all of its pods be down",
+                    info.pod
+                )),
                 Event::Ended(ended) => self.on_end(ended),
                 Event::Cancelled { info, reason } => self.on_cancel(info, *reason),
                 Event::MarkLeft { object, why } => {

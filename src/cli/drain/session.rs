@@ -1,9 +1,15 @@
 //! A drain under way: it cordons, and then moves pods in rounds until the nodes are empty.
 
+use crate::{
+    api::{Entry, Gate, MoveQueue},
+    cluster::Node,
+    cycle::workload_key,
+    platform,
+};
+use std::collections::{BTreeSet, HashMap};
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail, ensure};
-use chrono::Utc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -13,15 +19,15 @@ use crate::{
     api::{Cache, Eviction, Guard, cordon},
     client::Client,
     cluster::Pod,
-    cycle::{EvictionResult, KeepReason, Kept},
+    cycle::Answer,
     moves::{Claim, Driver, Queue, SharedQueue, Until},
-    text::{count, first_few},
+    text::count,
 };
 
 /// The pause between two looks at the nodes. After the cordon, it lets the scheduler see that.
 const PAUSE: Duration = Duration::from_millis(200);
-/// One round moves every pod. Others are for pods that turn up meanwhile, and those may never stop.
-const MOST_ROUNDS: u32 = 5;
+/// A pod whose move comes to nothing, as when its workload keeps changing, is tried this often.
+const MOST_TRIES: u32 = 5;
 /// How long the watch may take to show the cordon.
 const WATCH_LAG: Duration = Duration::from_secs(30);
 
@@ -35,8 +41,12 @@ pub(super) struct Session<'d> {
     announced: HashSet<(String, &'static str)>,
     /// The UIDs of the finished pods that have been removed, which the watch may not show yet.
     removed: HashSet<Box<str>>,
-    has_named_awaited: bool,
-    rounds: u32,
+    /// How often each pod's move has been planned, by its UID. It has every pod that is to go.
+    tries: HashMap<Box<str>, u32>,
+    /// The UIDs of the pods that came past the cordon, and stay.
+    newcomers: BTreeSet<Box<str>>,
+    /// The workloads of which one pod has been moved that came after the cordon.
+    late_workloads: HashSet<String>,
 }
 
 impl<'d> Session<'d> {
@@ -50,7 +60,7 @@ impl<'d> Session<'d> {
         let driver = Driver {
             host: DrainHost::new(drain, client, Arc::clone(&cache))?,
             queue: SharedQueue::new(Claim::Own(manager.into())),
-            client: Some(client.clone()),
+            gate: Some(Gate::new(client.clone(), None)),
             guard: Guard {
                 stop,
                 deadline: None,
@@ -65,13 +75,25 @@ impl<'d> Session<'d> {
             cordoned: Vec::new(),
             announced: HashSet::new(),
             removed: HashSet::new(),
-            has_named_awaited: false,
-            rounds: 0,
+            tries: HashMap::new(),
+            newcomers: BTreeSet::new(),
+            late_workloads: HashSet::new(),
         })
     }
 
     pub fn cordoned(&self) -> &[String] {
         &self.cordoned
+    }
+
+    pub fn history(&self) -> &[Entry] {
+        &self.driver.host.history
+    }
+
+    /// The drain, without the pods that it has given up on.
+    fn what_is_left(&self) -> Drain {
+        let failed = self.driver.host.failures.keys();
+        self.drain
+            .without(failed.chain(&self.newcomers).cloned().collect())
     }
 
     /// Finishes or undoes the moves that a killed drain has left.
@@ -82,7 +104,7 @@ impl<'d> Session<'d> {
     pub async fn plan(&self) -> Result<DrainPlan> {
         self.cache.synced(false).await?;
         let snapshot = self.cache.snapshot()?;
-        self.drain.plan(&snapshot, Utc::now().timestamp_millis())
+        self.what_is_left().plan(&snapshot, platform::now())
     }
 
     /// `shown` is the plan that the operator has seen. The moves are planned again after the
@@ -96,20 +118,49 @@ impl<'d> Session<'d> {
         self.driver.host.progress.show();
         loop {
             tokio::time::sleep(PAUSE).await;
-            if let Some(remaining) = self.remaining_pods() {
+            if let Some(mut remaining) = self.remaining_pods() {
+                self.set_newcomers_aside(&mut remaining);
                 if remaining.is_empty() {
-                    return Ok(());
+                    return self.verdict();
                 }
                 self.ensure_not_stopped()?;
                 self.start_round(&remaining).await?;
             }
             // With a broken watch, this waits for it, and fails if it stays broken.
             self.driver.run(Until::Idle).await?;
-            if let Some(failure) = &self.driver.host.failure {
-                bail!("{failure}; no move is left in flight");
-            }
             self.ensure_not_stopped()?;
         }
+    }
+
+    fn verdict(&self) -> Result<()> {
+        let mut failures = self.driver.host.failures.values();
+        match (failures.next(), failures.len()) {
+            (None, _) => Ok(()),
+            (Some(first), 0) => bail!("{first}; no move is left in flight"),
+            (Some(first), more) => bail!(
+                "{first}, and {} could not move; no move is left in flight",
+                count(more, "other pod")
+            ),
+        }
+    }
+
+    /// A pod that got past the cordon would do so again, and kubectl leaves it too. But one may
+    /// have been bound just before the scheduler saw the cordon.
+    fn set_newcomers_aside(&mut self, remaining: &mut Vec<(Pod, Role)>) {
+        let is_first_look = self.tries.is_empty();
+        remaining.retain(|(pod, _)| {
+            let is_to_go = is_first_look
+                || self.tries.contains_key(&pod.uid)
+                || (!pod.template.tolerates_cordon() && self.late_workloads.insert(workload_key(pod)));
+            if is_to_go {
+                self.tries.entry(pod.uid.clone()).or_default();
+            } else {
+                self.newcomers.insert(pod.uid.clone());
+                let line = format!("warning: {pod} stays: it came to the node past the cordon, by a toleration or a nodeName");
+                self.driver.host.progress.say(line);
+            }
+            is_to_go
+        });
     }
 
     pub async fn finish(&self, patience: Duration) {
@@ -152,32 +203,25 @@ impl<'d> Session<'d> {
     }
 
     /// `None` while a watch is broken.
-    fn remaining_pods(&self) -> Option<Vec<Pod>> {
+    fn remaining_pods(&self) -> Option<Vec<(Pod, Role)>> {
         // A table is empty while it is listed anew, so the check is made under the store's lock.
         let store = self.cache.store();
         if self.cache.check().is_err() {
             return None;
         }
-        Some(self.drain.remaining(&store).cloned().collect())
+        Some(self.what_is_left().remaining(&store, platform::now()))
     }
 
-    async fn start_round(&mut self, remaining: &[Pod]) -> Result<()> {
+    async fn start_round(&mut self, remaining: &[(Pod, Role)]) -> Result<()> {
         if let Some(node) = self.uncordoned_node() {
             self.cordoned.retain(|name| *name != node);
             bail!("someone has uncordoned {node}");
         }
-        let has = |role| remaining.iter().any(|pod| Role::of(pod) == role);
+        let has = |wanted| remaining.iter().any(|(_, role)| *role == wanted);
         if has(Role::Moves) {
-            self.rounds += 1;
-            if self.rounds > MOST_ROUNDS
-                && let Some(pod) = remaining.iter().find(|pod| Role::of(pod) == Role::Moves)
-            {
-                bail!(
-                    "after {MOST_ROUNDS} rounds of moves there is still {pod}; a pod template with a nodeName gets past the cordon"
-                );
-            }
+            self.count_tries(remaining);
             let plan = self.plan().await?;
-            self.enqueue(plan)?;
+            self.enqueue(plan, remaining);
         } else if !has(Role::Finished) {
             self.name_awaited(remaining);
         }
@@ -185,26 +229,42 @@ impl<'d> Session<'d> {
             // If the run that marked the pod has died, the queue takes over once the mark expires.
             self.driver.queue.change(Queue::request_sweep);
         }
-        for pod in remaining {
-            if Role::of(pod) == Role::Finished && !self.removed.contains(&pod.uid) {
+        for (pod, role) in remaining {
+            if *role == Role::Finished && !self.removed.contains(&pod.uid) {
                 self.remove_finished(pod).await?;
             }
         }
         Ok(())
     }
 
-    fn enqueue(&mut self, plan: DrainPlan) -> Result<()> {
-        for blocker in &plan.blockers {
-            let pod = blocker.pod.name();
-            self.say(format_args!(
-                "{pod} cannot go: {}; {}",
-                blocker.message, blocker.cure
-            ));
+    fn count_tries(&mut self, remaining: &[(Pod, Role)]) {
+        for (pod, _) in remaining.iter().filter(|(_, role)| *role == Role::Moves) {
+            let tries = self.tries.entry(pod.uid.clone()).or_default();
+            *tries += 1;
+            if *tries > MOST_TRIES {
+                self.driver.host.fail(
+                    pod,
+                    format!("{pod} is still on its node after {MOST_TRIES} tries to move it"),
+                );
+            }
         }
-        ensure!(
-            plan.blockers.is_empty(),
-            "the cluster has changed, and the drain is now blocked"
-        );
+    }
+
+    fn enqueue(&mut self, mut plan: DrainPlan, remaining: &[(Pod, Role)]) {
+        // The cluster has changed since the plan that was shown.
+        for blocker in &plan.blockers {
+            let name = blocker.pod.name();
+            if let Some((pod, _)) = remaining.iter().find(|(pod, _)| pod.to_string() == name) {
+                self.driver.host.fail(
+                    pod,
+                    format!("{pod} cannot go: {}; {}", blocker.message, blocker.cure),
+                );
+            }
+        }
+        let is_to_go = |pod: &Pod| {
+            self.tries.contains_key(&pod.uid) && !self.driver.host.failures.contains_key(&pod.uid)
+        };
+        plan.batch.moves.retain(|planned| is_to_go(&planned.pod));
         for planned in &plan.moves {
             let pod = planned.pod.name();
             if self.announced.insert((pod.clone(), planned.how.method)) {
@@ -216,18 +276,26 @@ impl<'d> Session<'d> {
         }
         self.driver.host.expect(&plan.batch);
         self.driver.queue.enqueue(plan.batch);
-        Ok(())
     }
 
-    fn name_awaited(&mut self, remaining: &[Pod]) {
-        if !self.has_named_awaited {
-            self.has_named_awaited = true;
-            let names: Vec<_> = remaining.iter().map(Pod::to_string).collect();
-            let pods = count(names.len(), "pod");
-            self.say(format_args!(
-                "Waiting for {pods} to go: {}",
-                first_few(&names)
-            ));
+    fn name_awaited(&mut self, remaining: &[(Pod, Role)]) {
+        let store = self.cache.store();
+        let down: Vec<_> = store
+            .nodes()
+            .filter(|node| !node.ready)
+            .map(|node| node.name.clone())
+            .collect();
+        drop(store);
+        for (pod, role) in remaining {
+            let line = match &pod.node_name {
+                Some(node) if down.contains(node) => format!(
+                    "{node} is down, so no kubelet will confirm that its pods have ended: {}. --skip-wait-for-delete-timeout ends the drain without that",
+                    Node::HOW_TO_RELEASE_PODS
+                ),
+                _ if *role == Role::Finishing => format!("Waiting for {pod} to finish"),
+                _ => format!("Waiting for {pod} to go"),
+            };
+            self.driver.host.say_once(line);
         }
         self.driver.host.progress.set_awaited(remaining.len());
     }
@@ -244,14 +312,16 @@ impl<'d> Session<'d> {
         self.client.take_turn().await;
         self.ensure_not_stopped()?;
         match eviction.send(&self.client, &self.driver.guard).await {
-            EvictionResult::Evicted => {
+            Answer::Done => {
                 self.removed.insert(pod.uid.clone());
                 self.say(format_args!("{pod} removed: it had finished"));
             }
-            EvictionResult::Refused(error) => {
-                bail!("cannot remove the finished pod {pod}: {error}")
+            Answer::Refused(error) | Answer::Denied(error) => {
+                self.driver.host.fail(
+                    pod,
+                    format!("cannot remove the finished pod {pod}: {error}"),
+                );
             }
-            EvictionResult::Halted(stop) => bail!("{}", Kept(KeepReason::Halted(stop))),
             // If the pod is still there in the next round, it is tried again.
             _ => {}
         }

@@ -15,7 +15,10 @@ pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
         .partition(|planned| planned.how.is_surge());
     if !surged.is_empty() {
         let pods = count(surged.len(), "pod");
-        heading(out, format_args!("Surge {pods}, with no downtime"))?;
+        heading(
+            out,
+            format_args!("Surge {pods}, each evicted once its replacement is Ready"),
+        )?;
         table(
             out,
             ["POD", "FROM", "TO"],
@@ -37,9 +40,15 @@ pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
         writeln!(out)?;
     }
     write_pods(out, "Remove", "finished", &plan.finished)?;
-    write_pods(out, "Wait for", "terminating or being moved", &plan.awaited)?;
+    write_pods(
+        out,
+        "Wait for",
+        "terminating, finishing or being moved",
+        &plan.awaited,
+    )?;
     write_pods(out, "Leave", "DaemonSet or static", &plan.staying)?;
-    write_held(out, plan)?;
+    write_doubts(out, plan)?;
+    write_waits(out, plan)?;
     write_blockers(out, plan)?;
 
     let mut summary = format!(
@@ -49,13 +58,8 @@ pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
         evicted.len(),
         count(plan.blockers.len(), "blocker"),
     );
-    let held = plan
-        .moves
-        .iter()
-        .filter(|planned| planned.held_by.is_some());
-    let held = held.count();
-    if held > 0 {
-        summary += &format!(" {} must first wait for a budget.", count(held, "pod"));
+    if !plan.waits.is_empty() {
+        summary += &format!(" {} must wait first.", count(plan.waits.len(), "pod"));
     }
     heading(out, summary)
 }
@@ -74,7 +78,7 @@ fn route(planned: &DrainMove) -> [String; 3] {
 }
 
 fn why_not_surged(planned: &DrainMove) -> String {
-    if planned.lands_on.is_none() {
+    if planned.lands_on.is_none() && planned.despite.is_none() {
         return "nothing will replace it".into();
     }
     let why = planned
@@ -97,18 +101,33 @@ fn write_pods(out: &mut dyn Write, verb: &str, kind: &str, pods: &[DrainedPod]) 
     writeln!(out, "  {}\n", first_few(&names))
 }
 
-fn write_held(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
+fn write_doubts(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
     let mut rows = Vec::new();
     for planned in &plan.moves {
-        if let Some(Verdict(kept)) = planned.held_by {
+        if let Some(Verdict(kept)) = planned.despite {
             rows.push([planned.pod.name(), kept.sentence().into()]);
         }
     }
     if rows.is_empty() {
         return Ok(());
     }
-    heading(out, "These must wait until more of their workload is Ready")?;
+    heading(
+        out,
+        "These go, though the replacement may not get another node",
+    )?;
     table(out, ["POD", "WHY"], rows.into_iter())?;
+    writeln!(out)
+}
+
+fn write_waits(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
+    if plan.waits.is_empty() {
+        return Ok(());
+    }
+    heading(out, "Waits for")?;
+    for wait in &plan.waits {
+        let line = format!("{} on {}: {}", wait.pod.name(), wait.pod.node, wait.message);
+        writeln!(out, "  {}\n    Until: {}", inert(line), inert(&wait.until))?;
+    }
     writeln!(out)
 }
 

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Candidate, EvictionCounts};
 use crate::{
-    cluster::{DisruptionBudget, Phase, Pod, Snapshot},
+    cluster::{DisruptionBudget, Pod, Snapshot},
     cycle::{Allowance, KeepReason, Method, workloads::Workload},
 };
 
@@ -124,7 +124,6 @@ pub(super) fn spares_last_ready_pod(candidate: &Candidate<'_, '_>) -> Verdict {
 pub(super) fn surge_can_end(candidate: &Candidate<'_, '_>) -> Verdict {
     if candidate.method == Method::Surge
         && candidate.pod.serves()
-        && !candidate.must_leave()
         && let Some(workload) = candidate.workload()
         && workload.ready < workload.specified
     {
@@ -172,25 +171,16 @@ pub(super) fn within_half_of_workload(candidate: &Candidate<'_, '_>) -> Verdict 
     Ok(())
 }
 
-/// The budgets that the API server would consult. It skips them for a pod that is not running.
-fn consulted_budgets<'a>(snapshot: &'a Snapshot, pod: &'a Pod) -> Vec<&'a DisruptionBudget> {
-    if !pod.is_live() || pod.phase == Phase::Pending {
-        return Vec::new();
-    }
-    snapshot.budgets_of(pod).collect()
-}
-
 /// The PodDisruptionBudget that the API server would charge the eviction to.
 pub(in crate::cycle) fn budget_charged_for<'a>(
     snapshot: &'a Snapshot,
     counts: &EvictionCounts<'a>,
     pod: &'a Pod,
 ) -> Option<&'a DisruptionBudget> {
-    let budget = *consulted_budgets(snapshot, pod).first()?;
-    let healthy = budget.healthy.saturating_sub(counts.charged_to(budget));
-    let is_met = healthy >= budget.desired_healthy && budget.desired_healthy > 0;
-    let is_free = !pod.ready && (budget.always_allow_unhealthy || is_met);
-    (!is_free).then_some(budget)
+    let budget = snapshot.budgets_of(pod).next()?;
+    budget
+        .charges(pod, counts.charged_to(budget))
+        .then_some(budget)
 }
 
 fn charged_budget<'a>(candidate: &Candidate<'_, 'a>) -> Option<&'a DisruptionBudget> {
@@ -202,30 +192,36 @@ fn charged_budget<'a>(candidate: &Candidate<'_, 'a>) -> Option<&'a DisruptionBud
 }
 
 /// KubeVirt and Strimzi give a pod a budget that allows nothing, and have a webhook that acts on
-/// the eviction request. Webhooks run before the budget is read, so the request must be sent.
-/// That does not hold for a surge, whose extra pod would get the request past the budget.
+/// the eviction request. Webhooks run before the budget is read, so the request must be sent, and
+/// a drain keeps sending it. That does not hold for a surge, whose extra pod would get the request
+/// past the budget.
 fn is_left_to_the_server(candidate: &Candidate<'_, '_>) -> bool {
-    let is_asked = candidate.policy().always_request_eviction || candidate.pod.can_migrate();
+    let is_asked = candidate.policy().always_request_eviction
+        || candidate.pod.can_migrate()
+        || (candidate.is_drained()
+            && charged_budget(candidate).is_some_and(DisruptionBudget::never_allows));
     is_asked && candidate.method == Method::Evict
+}
+
+pub(super) fn has_one_disruption_budget(candidate: &Candidate<'_, '_>) -> Verdict {
+    let mut budgets = candidate.context.snapshot.budgets_of(candidate.pod.get());
+    let is_asked = !candidate.is_drained() && is_left_to_the_server(candidate);
+    if budgets.nth(1).is_some() && candidate.pod.is_subject_to_budgets() && !is_asked {
+        return Err(KeepReason::SeveralBudgets);
+    }
+    Ok(())
 }
 
 pub(super) fn disruption_budget_ever_allows(candidate: &Candidate<'_, '_>) -> Verdict {
     if is_left_to_the_server(candidate) {
         return Ok(());
     }
-    if consulted_budgets(candidate.context.snapshot, candidate.pod.get()).len() > 1 {
-        return Err(KeepReason::SeveralBudgets);
-    }
     if charged_budget(candidate).is_some_and(|budget| budget.fails_to_sync) {
         return Err(KeepReason::BudgetFailsToSync);
     }
     let never_allows = |budget: &DisruptionBudget| match candidate.method {
         Method::Evict => budget.never_allows(),
-        // One more Ready pod would get past `maxUnavailable: 0` too, but its owner means "never".
-        Method::Surge => {
-            budget.forbids_all
-                || (budget.never_allows() && budget.desired_healthy > budget.expected)
-        }
+        Method::Surge => budget.never_allows_surge(),
     };
     if charged_budget(candidate).is_some_and(never_allows) {
         return Err(KeepReason::BudgetNeverAllows);
@@ -244,12 +240,11 @@ pub(super) fn within_disruption_budget(candidate: &Candidate<'_, '_>) -> Verdict
         return Err(KeepReason::BudgetLagging);
     }
     let charged = candidate.counts.charged_to(budget);
-    let is_spent = match candidate.method {
-        Method::Evict => charged >= budget.allowed,
-        // The replacement is Ready before the eviction, so a budget that is met now is met then.
-        Method::Surge => budget.healthy.saturating_sub(charged) < budget.desired_healthy,
+    let has_room = match candidate.method {
+        Method::Evict => budget.allows(charged),
+        Method::Surge => budget.allows_surge(charged),
     };
-    if is_spent {
+    if !has_room {
         return Err(KeepReason::Budget);
     }
     Ok(())

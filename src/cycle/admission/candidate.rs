@@ -1,6 +1,7 @@
 //! A pod that a strategy has picked, with all that a check may read.
 
 use super::{Action, EvictionCounts};
+use crate::cycle::planned::Urgency;
 use crate::{
     cluster::PodRef,
     cycle::{
@@ -55,15 +56,19 @@ impl<'c, 'a> Candidate<'c, 'a> {
         self.context.predicts && self.pod.is_live() && self.pod.gets_scheduled_replacement()
     }
 
+    pub fn urgency(&self) -> Urgency {
+        self.moves.map_or(Urgency::Policy, |moves| moves.urgency)
+    }
+
     /// Whether the pod is on a node that is being drained.
-    pub fn must_leave(&self) -> bool {
-        self.moves.is_some_and(|moves| moves.must_leave)
+    pub fn is_drained(&self) -> bool {
+        self.urgency() != Urgency::Policy
     }
 
     /// Whether it is a predicted move of a pod that could as well stay. Ask this last: it can
     /// take counting other pods.
     pub fn is_optional_move(&self) -> bool {
-        self.is_predicted_move() && !self.must_leave() && !breaks_own_rule(self.state, self.pod)
+        self.is_predicted_move() && !self.is_drained() && !breaks_own_rule(self.state, self.pod)
     }
 
     /// The protection that keeps the pod, without the namespace selector and `nodeFit`.

@@ -5,6 +5,7 @@
 //! switch off by name is a protection, and goes in `protections.rs`.
 
 use super::{Candidate, EvictionCounts, budgets, check_surge, quota, replacement};
+use crate::cycle::planned::Urgency;
 use crate::{
     cluster::annotation,
     cycle::{KeepReason, Protection, Surge, planned::Method},
@@ -19,7 +20,7 @@ pub(in crate::cycle) enum Holds {
     /// Until a later cycle. A queued move that meets it is cancelled.
     ForNow,
     /// Until the workload has come to rest, which no move of this cycle brings about. The pod is
-    /// not queued, but a move that is queued already waits, and so does a drain.
+    /// not queued, but a move that is queued already waits.
     UntilSteady,
     /// Until other pods of the workload are Ready again. With `moves`, the pod waits for that.
     UntilItsTurn,
@@ -31,6 +32,8 @@ pub(in crate::cycle) enum Holds {
 pub(in crate::cycle) enum Question {
     /// Every check applies.
     MayGoNow,
+    /// The same, but a drain has waited long enough for the workload to come to rest.
+    MayGoAtLast,
     /// In this cycle or a later one. The cycle's earlier evictions only put the pod off, so it is
     /// checked as if it were the first.
     MayEverGo,
@@ -60,49 +63,72 @@ impl Refusal {
 
 type Verdict = Result<(), KeepReason>;
 
-struct Check {
-    holds: Holds,
-    verdict: fn(&Candidate<'_, '_>) -> Verdict,
+/// What a check's "no" means to a drain, which must finish wherever `kubectl drain` does.
+#[derive(Clone, Copy, PartialEq)]
+enum InDrain {
+    Blocks,
+    BlocksUnlessForced,
+    /// For as long as it takes, as kubectl waits for a disruption budget.
+    Waits,
+    /// Until [`Question::MayGoAtLast`].
+    WaitsAWhile,
+    Ignored,
 }
 
-const fn check(holds: Holds, verdict: fn(&Candidate<'_, '_>) -> Verdict) -> Check {
-    Check { holds, verdict }
-}
+type Check = (Holds, InDrain, fn(&Candidate<'_, '_>) -> Verdict);
 
 /// The first that fails gives the reason that is reported.
-const CHECKS: &[Check] = &[
-    check(Holds::ForGood, node_in_scope),
-    check(Holds::ForGood, check_protections),
-    check(Holds::ForGood, spares_single_writer),
-    check(Holds::ForGood, job_survives),
-    check(Holds::ForGood, replacement::claims_stay),
-    check(Holds::ForGood, replacement::volumes_come_free),
-    check(Holds::ForNow, replacement::controller_can_create),
-    check(Holds::ForNow, not_being_moved),
-    check(Holds::ForGood, can_move_as_required),
-    check(Holds::UntilSteady, no_rollout_under_way),
-    check(Holds::ForGood, budgets::spares_sole_replica),
-    check(Holds::ForNow, cluster_is_sound),
-    check(Holds::ForNow, window_is_open),
-    check(Holds::ForNow, not_migrating),
-    check(Holds::ForNow, within_limits),
-    check(Holds::ForNow, retry_is_due),
-    check(Holds::ForNow, long_cooldown_is_over),
-    check(Holds::UntilItsTurn, cooldown_is_over),
-    check(Holds::ForGood, budgets::workload_budget_ever_allows),
-    check(Holds::UntilItsTurn, budgets::within_workload_budget),
-    check(Holds::ForGood, budgets::disruption_budget_ever_allows),
-    check(Holds::UntilItsTurn, budgets::within_disruption_budget),
-    check(Holds::UntilItsTurn, budgets::within_half_of_workload),
-    check(Holds::UntilSteady, budgets::spares_last_ready_pod),
-    check(Holds::UntilSteady, budgets::surge_can_end),
-    check(Holds::UntilSteady, replacement::earlier_pods_are_ready),
-    check(Holds::UntilSteady, replacement::webhooks_stay_up),
-    check(Holds::ForGood, quota::admits_replacement),
-    check(Holds::UntilItsTurn, quota::has_room_now),
-    check(Holds::ForNow, not_backed_off),
-    check(Holds::ForGood, can_be_predicted),
-];
+#[rustfmt::skip]
+const CHECKS: &[Check] = {
+    use {Holds::*, InDrain::*};
+    &[
+        (ForGood,      Blocks,             node_in_scope),
+        (ForGood,      Blocks,             check_protections),
+        (ForGood,      Ignored,            spares_single_writer),
+        (ForGood,      Ignored,            job_survives),
+        (ForGood,      BlocksUnlessForced, replacement::claims_stay),
+        (ForGood,      BlocksUnlessForced, replacement::volumes_come_free),
+        (ForNow,       BlocksUnlessForced, replacement::controller_can_create),
+        (ForNow,       Blocks,             not_being_moved),
+        (ForGood,      Ignored,            can_move_as_required),
+        (UntilSteady,  Waits,              no_rollout_under_way),
+        (ForGood,      Ignored,            budgets::spares_sole_replica),
+        (ForNow,       Ignored,            cluster_is_sound),
+        (ForNow,       Ignored,            window_is_open),
+        (ForNow,       Waits,              not_migrating),
+        (ForNow,       Ignored,            within_limits),
+        (ForNow,       Ignored,            retry_is_due),
+        (ForNow,       Ignored,            long_cooldown_is_over),
+        (UntilItsTurn, Ignored,            cooldown_is_over),
+        (ForGood,      Ignored,            budgets::workload_budget_ever_allows),
+        (UntilItsTurn, Ignored,            budgets::within_workload_budget),
+        (ForGood,      Blocks,             budgets::has_one_disruption_budget),
+        (ForGood,      Waits,              budgets::disruption_budget_ever_allows),
+        (UntilItsTurn, Waits,              budgets::within_disruption_budget),
+        (UntilItsTurn, WaitsAWhile,        budgets::within_half_of_workload),
+        (UntilSteady,  WaitsAWhile,        budgets::spares_last_ready_pod),
+        (UntilSteady,  Ignored,            budgets::surge_can_end),
+        (UntilSteady,  WaitsAWhile,        replacement::earlier_pods_are_ready),
+        (UntilSteady,  BlocksUnlessForced, replacement::webhooks_stay_up),
+        (ForGood,      BlocksUnlessForced, quota::admits_replacement),
+        (UntilItsTurn, Waits,              quota::has_room_now),
+        (ForNow,       Ignored,            not_backed_off),
+        (ForGood,      BlocksUnlessForced, can_be_predicted),
+    ]
+};
+
+impl InDrain {
+    /// `None` if the check does not apply.
+    fn holds(self, urgency: Urgency, question: Question) -> Option<Holds> {
+        match self {
+            Self::Ignored => None,
+            Self::BlocksUnlessForced if urgency == Urgency::ForcedDrain => None,
+            Self::WaitsAWhile if question == Question::MayGoAtLast => None,
+            Self::Blocks | Self::BlocksUnlessForced => Some(Holds::ForGood),
+            Self::Waits | Self::WaitsAWhile => Some(Holds::UntilItsTurn),
+        }
+    }
+}
 
 /// Goes through the list.
 pub(in crate::cycle) fn admit(
@@ -114,20 +140,23 @@ pub(in crate::cycle) fn admit(
         counts: &no_evictions,
         ..*candidate
     };
-    for check in CHECKS {
-        let verdict = match (question, check.holds) {
-            (Question::MayQueue, Holds::UntilItsTurn) => continue,
-            (Question::MayQueue, Holds::UntilSteady) if candidate.must_leave() => continue,
-            (Question::MayQueue, Holds::UntilSteady)
-            | (Question::MayJoinBatch, Holds::UntilSteady | Holds::UntilItsTurn)
-            | (Question::MayEverGo, Holds::ForNow | Holds::UntilSteady | Holds::UntilItsTurn) => {
-                (check.verdict)(&as_the_first)
+    for &(holds, in_drain, check) in CHECKS {
+        let holds = match candidate.urgency() {
+            Urgency::Policy => Some(holds),
+            urgency => in_drain.holds(urgency, question),
+        };
+        let Some(holds) = holds else { continue };
+        let verdict = match (question, holds) {
+            (Question::MayGoNow | Question::MayGoAtLast, _) | (_, Holds::ForGood) => {
+                check(candidate)
             }
-            _ => (check.verdict)(candidate),
+            (Question::MayQueue, Holds::UntilItsTurn) => continue,
+            (Question::MayQueue | Question::MayJoinBatch, Holds::ForNow) => check(candidate),
+            _ => check(&as_the_first),
         };
         verdict.map_err(|reason| Refusal {
             reason,
-            holds: Some(check.holds),
+            holds: Some(holds),
         })?;
     }
     Ok(())
@@ -169,9 +198,7 @@ pub(in crate::cycle) fn check_protections(candidate: &Candidate<'_, '_>) -> Verd
 /// Lifting `JobPods` accepts that a pod's work is lost, but not that its whole Job fails.
 fn job_survives(candidate: &Candidate<'_, '_>) -> Verdict {
     let pod = candidate.pod;
-    // A drain gets this far only with --force, which asks for running Jobs to go.
     if candidate.is_predicted_move()
-        && !candidate.must_leave()
         && let Some(job) = candidate.context.snapshot.job_of(&pod)
         && !pod.asks_for_eviction()
         && !job.survives_eviction(&pod, candidate.counts.in_workload_of(pod).live)
@@ -237,6 +264,7 @@ fn window_is_open(candidate: &Candidate<'_, '_>) -> Verdict {
     if candidate.scope().open_until.is_none() {
         return Err(KeepReason::OutsideWindow);
     }
+    candidate.context.own_windows_close(candidate.pod)?;
     Ok(())
 }
 

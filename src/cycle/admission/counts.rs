@@ -1,5 +1,6 @@
 //! What a cycle has spent of the policy's limits and of the budgets.
 
+use crate::{cluster::Snapshot, cycle::planned::Spent};
 use foldhash::HashMap;
 
 use crate::{
@@ -54,6 +55,19 @@ pub(in crate::cycle) struct EvictionCounts<'a> {
 }
 
 impl<'a> EvictionCounts<'a> {
+    /// Takes in what earlier cycles have used of the limits.
+    pub fn start_from(&mut self, spent: &'a Spent, snapshot: &Snapshot) {
+        self.total += spent.total;
+        for (namespace, count) in &spent.by_namespace {
+            *self.by_namespace.entry(namespace).or_default() += count;
+        }
+        for (name, count) in &spent.by_node {
+            if let Some(node) = snapshot.node_named(name) {
+                *self.by_node.entry(node.id).or_default() += count;
+            }
+        }
+    }
+
     pub fn total(&self) -> u64 {
         self.total
     }

@@ -33,7 +33,7 @@ pub(super) fn volumes_come_free(candidate: &Candidate<'_, '_>) -> Verdict {
     // A drain takes both pods off the node, as kubectl does.
     let stays = |other: &PodRef<'_>| {
         let leaves_too =
-            candidate.must_leave() && other.node() == pod.node() && other.occupies_its_node();
+            candidate.is_drained() && other.node() == pod.node() && other.occupies_its_node();
         other.id != pod.id && !leaves_too
     };
     for (name, claim) in pod.get().claims.iter().zip(snapshot.claims_of(pod.get())) {

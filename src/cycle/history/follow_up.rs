@@ -1,6 +1,7 @@
 //! Pairs a workload's earlier moves with the new pods that it has since got.
 
 use super::ledger::{Followed, GIVE_UP_AFTER, MINUTE, Move, short_hash};
+use crate::cluster::Phase;
 use crate::{
     cluster::{Millis, NodeRef, PodRef},
     cycle::{FollowUp, context::Context},
@@ -9,6 +10,14 @@ use crate::{
 /// A replacement with no node after this long has stayed Pending.
 const PENDING_AFTER: Millis = 2 * MINUTE;
 
+/// A move whose result is known.
+pub(in crate::cycle) struct FollowedMove<'a> {
+    pub moved: Move,
+    pub result: FollowUp,
+    /// The node of its replacement.
+    pub to: Option<NodeRef<'a>>,
+}
+
 /// Takes the moves that have ended out of `followed`, each with its result. `is_unwanted` tells
 /// whether some strategy would move a pod on from its node.
 pub(in crate::cycle) fn follow_up<'a>(
@@ -16,7 +25,7 @@ pub(in crate::cycle) fn follow_up<'a>(
     followed: &mut Followed,
     context: &Context<'a>,
     is_unwanted: impl Fn(PodRef<'a>, NodeRef<'a>) -> bool,
-) -> Vec<(Move, FollowUp)> {
+) -> Vec<FollowedMove<'a>> {
     let Followed { moves, known } = followed;
     let mut new_pods = context
         .workloads
@@ -38,26 +47,34 @@ pub(in crate::cycle) fn follow_up<'a>(
         let (position, result) = if let Some(position) = move_from_node_of(moves, pod) {
             (position, FollowUp::CameBack)
         } else if let Some(node) = pod.node() {
-            (
-                0,
-                if is_unwanted(pod, node) {
-                    FollowUp::CameBack
-                } else {
-                    FollowUp::Helped
-                },
-            )
+            if is_unwanted(pod, node) {
+                (0, FollowUp::CameBack)
+            } else if pod.ready || pod.phase == Phase::Succeeded {
+                (0, FollowUp::Helped)
+            } else {
+                // It may yet become Ready.
+                continue;
+            }
         } else if context.now.saturating_sub(oldest.at) >= PENDING_AFTER {
             (0, FollowUp::Pending)
         } else {
             break;
         };
         known.insert(short_hash(&pod.uid));
-        ended.push((moves.remove(position), result));
+        ended.push(FollowedMove {
+            moved: moves.remove(position),
+            result,
+            to: pod.node(),
+        });
     }
     for lost in moves.extract_if(.., |moved| {
         context.now.saturating_sub(moved.at) >= GIVE_UP_AFTER
     }) {
-        ended.push((lost, FollowUp::Unknown));
+        ended.push(FollowedMove {
+            moved: lost,
+            result: FollowUp::Unknown,
+            to: None,
+        });
     }
     ended
 }

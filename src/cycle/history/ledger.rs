@@ -3,6 +3,7 @@
 //! This is the stored format of the state ConfigMap, version 1: times are milliseconds since the
 //! epoch, pods go by UID and workloads by `namespace/kind/name`.
 
+use crate::cycle::ports::Answer;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
@@ -20,6 +21,11 @@ pub(super) const MINUTE: Millis = 60_000;
 const DAY: Millis = 24 * 60 * MINUTE;
 /// A replacement that has not appeared by then is not looked for any more.
 pub(super) const GIVE_UP_AFTER: Millis = 60 * MINUTE;
+
+/// How long a watch may take to show an eviction.
+const WATCH_LAG: Millis = 2 * MINUTE;
+/// An eviction that got no clear answer counts as made for this long, in case the watch shows it.
+const DOUBT_LASTS: Millis = 3000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -61,6 +67,9 @@ pub(crate) struct Followed {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Move {
     pub at: Millis,
+    /// That of the evicted pod, by which the history knows it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub uid: String,
     pub from: String,
     pub strategy: String,
     pub profile: String,
@@ -118,8 +127,53 @@ impl Ledger {
         self.cooldowns.insert(cooldown.workload, cooldown.until);
     }
 
+    /// Takes in what came of the eviction of the pod with this UID.
+    pub fn record_answer(
+        &mut self,
+        uid: &str,
+        answer: &Answer,
+        now: Millis,
+        retry: &dyn RateLimiter,
+    ) {
+        match answer {
+            Answer::PutOff(_) | Answer::Refused(_) => self.refuse(uid, now, retry),
+            Answer::Unknown(_) => {
+                self.evicted.insert(uid.into(), now + DOUBT_LASTS);
+                self.refuse(uid, now, retry);
+            }
+            Answer::Migrating => {
+                let migration = Migration {
+                    since: now,
+                    confirmed: false,
+                };
+                self.migrations.insert(uid.into(), migration);
+            }
+            Answer::Done => {
+                self.evicted.insert(uid.into(), now + WATCH_LAG);
+                self.refusals.remove(uid);
+                retry.forget(uid);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes in what another ledger says of one pod and its workload.
+    pub fn copy_entries_of(&mut self, pod: &Pod, from: &Self) {
+        fn copy<V: Clone>(ours: &mut BTreeMap<String, V>, theirs: &BTreeMap<String, V>, key: &str) {
+            if let Some(value) = theirs.get(key) {
+                ours.insert(key.into(), value.clone());
+            }
+        }
+        let workload = workloads::key(pod);
+        copy(&mut self.refusals, &from.refusals, &pod.uid);
+        copy(&mut self.evicted, &from.evicted, &pod.uid);
+        copy(&mut self.migrations, &from.migrations, &pod.uid);
+        copy(&mut self.cooldowns, &from.cooldowns, &workload);
+        copy(&mut self.followed, &from.followed, &workload);
+    }
+
     /// Puts off the next try at a pod whose eviction was refused.
-    pub(super) fn refuse(&mut self, uid: &str, now: Millis, retry: &dyn RateLimiter) {
+    fn refuse(&mut self, uid: &str, now: Millis, retry: &dyn RateLimiter) {
         let refusal = self.refusals.entry(uid.into()).or_default();
         // A new process must catch its limiter up on the failures that the stored ledger counts.
         for earlier in retry.retries(uid)..refusal.count.min(64) {

@@ -1,12 +1,13 @@
 //! Reads and writes the ledger during one cycle.
 
+use super::follow_up::FollowedMove;
 use std::{collections::BTreeMap, time::Duration};
 
 use super::ledger::{Cooldown, Followed, Ledger, MINUTE, Migration, Move, short_hash};
 use crate::{
     cluster::{Millis, Pod, PodRef, Snapshot, annotation},
     cycle::{
-        CycleInput, EnabledStrategy, EvictionResult, FollowUp,
+        Answer, CycleInput, EnabledStrategy, FollowUp,
         workloads::{self, Workloads},
     },
     retry::RateLimiter,
@@ -14,10 +15,6 @@ use crate::{
 
 /// A migration that its pod has not confirmed by then is taken to have failed.
 const CONFIRM_WITHIN: Millis = 10 * MINUTE;
-/// How long a watch may take to show an eviction.
-const WATCH_LAG: Millis = 2 * MINUTE;
-/// An eviction that got no clear answer counts as made for this long, in case the watch shows it.
-const DOUBT_LASTS: Millis = 3000;
 
 pub(in crate::cycle) struct History<'a> {
     ledger: Ledger,
@@ -139,31 +136,12 @@ impl<'a> History<'a> {
         Some(Cooldown::new(pod, time, length))
     }
 
-    pub fn record_eviction(&mut self, pod: &Pod, result: &EvictionResult, time: Millis) {
+    pub fn record_eviction(&mut self, pod: &Pod, result: &Answer, time: Millis) {
         if self.dry_run {
             return;
         }
-        let uid = &*pod.uid;
-        match result {
-            EvictionResult::Refused(_) => self.ledger.refuse(uid, time, self.retry),
-            EvictionResult::Unknown(_) => {
-                self.ledger.evicted.insert(uid.into(), time + DOUBT_LASTS);
-                self.ledger.refuse(uid, time, self.retry);
-            }
-            EvictionResult::Migrating => {
-                let migration = Migration {
-                    since: time,
-                    confirmed: false,
-                };
-                self.ledger.migrations.insert(uid.into(), migration);
-            }
-            EvictionResult::Evicted => {
-                self.ledger.evicted.insert(uid.into(), time + WATCH_LAG);
-                self.ledger.refusals.remove(uid);
-                self.retry.forget(uid);
-            }
-            _ => {}
-        }
+        self.ledger
+            .record_answer(&pod.uid, result, time, self.retry);
         if result.outcome().is_evicted()
             && let Some(cooldown) = self.cooldown_for(pod, time)
         {
@@ -197,6 +175,7 @@ impl<'a> History<'a> {
         }
         followed.moves.push(Move {
             at: time,
+            uid: pod.uid.to_string(),
             from: node.name().into(),
             strategy: strategy.name.into(),
             profile: strategy.profile_name.clone(),
@@ -209,8 +188,8 @@ impl<'a> History<'a> {
     }
 
     /// Backs a workload off if a move did not help, and goes on following those that are `open`.
-    pub fn settle(&mut self, workload: String, open: Followed, ended: &[(Move, FollowUp)]) {
-        let has = |wanted| ended.iter().any(|(_, result)| *result == wanted);
+    pub fn settle(&mut self, workload: String, open: Followed, ended: &[FollowedMove<'_>]) {
+        let has = |wanted| ended.iter().any(|followed| followed.result == wanted);
         if has(FollowUp::CameBack) || has(FollowUp::Pending) {
             self.ledger.back_off(&workload, self.now);
         } else if has(FollowUp::Helped) {

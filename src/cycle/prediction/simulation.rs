@@ -1,15 +1,11 @@
 //! The ways in which the cycle's earlier moves may have turned out.
 
-use std::cmp::Reverse;
-
-use foldhash::HashMap;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
+use crate::placement::queue::{alike, pending_pods, work_through};
 use crate::{
     cluster::{Millis, NodeRef, Pod, PodRef},
-    placement::{
-        Assignment, Checkpoint, ClusterState, Glimpses, PlacementOdds, PodFilter, Presence,
-    },
+    placement::{Assignment, Checkpoint, ClusterState, PlacementOdds, PodFilter, Presence},
 };
 
 /// A small cluster gets up to this many states, as long as their nodes add up to `NODE_ALLOWANCE`.
@@ -26,7 +22,7 @@ pub(in crate::cycle) struct Simulation<'a> {
     unplaced: Vec<Vec<PodRef<'a>>>,
     /// Those that have left their queue since, each with its queue.
     placed_later: Vec<(usize, PodRef<'a>)>,
-    pub(super) glimpses: Glimpses,
+
     /// The Pending pods that are assumed onto the nodes that they are nominated for.
     nominated: Vec<(PodRef<'a>, NodeRef<'a>)>,
     /// Seeds the next draw, so that the same input gives the same decisions.
@@ -109,7 +105,7 @@ impl<'a> Simulation<'a> {
             states: vec![state],
             unplaced: Vec::new(),
             placed_later: Vec::new(),
-            glimpses: Glimpses::default(),
+
             nominated: Vec::new(),
             draws: 0,
             grace_period: grace_period_seconds.map(to_millis),
@@ -212,6 +208,18 @@ impl<'a> Simulation<'a> {
         );
     }
 
+    /// Keeps room on a node for a replacement that does not exist yet. The scheduler knows nothing
+    /// of that, so a move that could take the room is refused, or steered past it.
+    pub fn promise_room(&mut self, pod: PodRef<'a>, node: NodeRef<'a>) {
+        self.assume_everywhere(
+            pod,
+            Assignment {
+                node,
+                delayed: true,
+            },
+        );
+    }
+
     /// Makes the same change in each state.
     pub fn change(&mut self, change: impl Fn(&mut ClusterState<'a>)) {
         for state in &mut self.states {
@@ -264,56 +272,42 @@ impl<'a> Simulation<'a> {
         points
     }
 
-    /// Gives room to the pods that are on their way: Pending ones, highest priority first, and
-    /// replacements that do not exist yet.
+    /// Gives room to the pods that are on their way: Pending ones, and replacements that do not
+    /// exist yet.
     pub fn assume_awaited_pods(&mut self) {
         let snapshot = self.state().index.snapshot;
-        let mut awaited: Vec<_> = snapshot
-            .pods()
-            .filter(|pod| self.is_awaited(*pod))
-            .collect();
-        awaited.sort_by_key(|pod| Reverse(pod.priority()));
-
-        let mut queues = HashMap::default();
-        for pod in awaited {
-            let nominated = pod
+        let mut awaited = Vec::new();
+        for pod in pending_pods(snapshot) {
+            match pod
                 .nominated
                 .as_deref()
-                .and_then(|name| snapshot.node_named(name));
-            if let (None, Some(node)) = (pod.node(), nominated) {
-                self.assume_on(pod, node);
-                self.nominated.push((pod, node));
-                continue;
+                .and_then(|name| snapshot.node_named(name))
+            {
+                Some(node) => {
+                    self.assume_on(pod, node);
+                    self.nominated.push((pod, node));
+                }
+                None => awaited.push(pod),
             }
-            // Once a pod fits nowhere, neither do those like it.
-            let alike = (pod.cohort, &pod.get().claims);
-            if !queues.contains_key(&alike) && self.assume(pod, &self.forecast(pod)).is_some() {
-                continue;
-            }
-            let queue = *queues.entry(alike).or_insert(self.unplaced.len());
-            if queue == self.unplaced.len() {
-                self.unplaced.push(Vec::new());
-            }
-            self.unplaced[queue].push(pod);
         }
+        awaited.extend(snapshot.pods().filter(|pod| self.is_due_back(*pod)));
+        self.unplaced = work_through(awaited, |pod| {
+            self.assume(pod, &self.forecast(pod)).is_some()
+        });
     }
 
     /// Whether an awaited pod like this one still fits nowhere.
     pub fn is_left_without_room(&self, pod: PodRef<'a>) -> bool {
         let mut examples = self.unplaced.iter().filter_map(|queue| queue.first());
-        examples.any(|other| other.cohort == pod.cohort && other.claims == pod.claims)
+        examples.any(|other| alike(*other) == alike(pod))
     }
 
-    fn is_awaited(&self, pod: PodRef<'a>) -> bool {
-        if !pod.is_live() {
-            return false;
-        }
-        if pod.node_name.is_none() {
-            return pod.awaits_a_node() && !self.state().index.snapshot.waits_for_claim(&pod);
-        }
-        // A StatefulSet makes the replacement only once the pod has gone.
-        let is_due_back = pod.is_terminating() && pod.is_owned_by("StatefulSet");
-        is_due_back || (self.state().is_evicted(pod) && pod.gets_replacement())
+    /// A StatefulSet makes the replacement only once the pod has gone.
+    fn is_due_back(&self, pod: PodRef<'a>) -> bool {
+        let is_recreated = pod.is_terminating() && pod.is_owned_by("StatefulSet");
+        pod.is_live()
+            && pod.node_name.is_some()
+            && (is_recreated || (self.state().is_evicted(pod) && pod.gets_replacement()))
     }
 
     /// A pod that has been waiting for room gets it before a later replacement can.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{everything, taints};
 use crate::{
-    cycle::{Cycle, EvictionResult, StopReason, Strategy, StrategyError},
+    cycle::{Answer, Cycle, StopReason, Strategy, StrategyError},
     strategy::{ExtensionPoint, Plugin, Registry},
     testing::*,
 };
@@ -144,9 +144,9 @@ fn limits_count_evictions_and_unknown_outcomes_but_no_refusals() {
     assert_eq!(limited("maxNoOfPodsToEvictTotal", 0).evicts(&four()), "");
     let mut bench = limited("maxNoOfPodsToEvictTotal", 1);
     bench.answers = [
-        ("web-1", EvictionResult::Refused("no".into())),
-        ("web-2", EvictionResult::Gone),
-        ("web-3", EvictionResult::Unknown("500".into())),
+        ("web-1", Answer::Refused("no".into())),
+        ("web-2", Answer::Gone),
+        ("web-3", Answer::Unknown("500".into())),
     ]
     .into();
     assert_eq!(

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{everything, taints, unpaced};
 use crate::{
-    cycle::{EvictionResult, FollowUp, Ledger, ledger::BackOff},
+    cycle::{Answer, FollowUp, Ledger, ledger::BackOff},
     testing::*,
 };
 
@@ -19,7 +19,7 @@ fn a_refused_pod_waits_longer_each_time_even_in_a_new_process() {
     let refusing = |ledger| {
         let mut bench = Bench::unpredicted(everything());
         bench.ledger = ledger;
-        bench.answers = [("web", EvictionResult::Refused("no".into()))].into();
+        bench.answers = [("web", Answer::Refused("no".into()))].into();
         bench
     };
     let items = cluster![nodes("a b"), pod("web", "a")];
@@ -72,7 +72,7 @@ fn a_migration_counts_against_the_limits_until_it_ends() {
     let with = |vm: Item| cluster![nodes("a b"), vm, pod("web", "a")];
     let start = || {
         let mut bench = Bench::unpredicted(everything()).set("maxNoOfPodsToEvictTotal", 1);
-        bench.answers = [("vm", EvictionResult::Migrating)].into();
+        bench.answers = [("vm", Answer::Migrating)].into();
         assert_eq!(at(&mut bench, 0, &with(vm())), "vm> web:total_limit");
         bench
     };

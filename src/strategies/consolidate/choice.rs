@@ -1,10 +1,10 @@
 //! The question that a selection answers, and the form of its answer.
 
-use super::survey::{Survey, takes_pods};
+use super::survey::Survey;
+use crate::placement::packing::{Fit, Packer};
 use crate::{
     cluster::{NodeRef, PodRef},
     cycle::Trial,
-    strategies::packing::{Fit, Packer},
 };
 
 /// What becomes of a candidate.
@@ -35,7 +35,7 @@ impl<'a> Problem<'_, 'a> {
     pub fn receivers(&self, choices: &[Choice<'a>]) -> Vec<NodeRef<'a>> {
         let mut nodes = self.survey.anchors.clone();
         for (candidate, choice) in self.survey.candidates.iter().zip(choices).rev() {
-            if !choice.empties() && takes_pods(candidate.node) {
+            if !choice.empties() && candidate.node.takes_pods() {
                 nodes.push(candidate.node);
             }
         }

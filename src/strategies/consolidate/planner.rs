@@ -3,26 +3,24 @@
 use super::{
     args::Consolidate,
     choice::{Choice, Problem},
-    gaps::could_strand_a_pod,
     pin::Pin,
     selection::select,
     survey::Survey,
 };
+use crate::cycle::{Evacuation, try_evacuating};
+use crate::placement::packing::{Fit, Packer, reach_of, sort_hardest_first};
 use crate::{
-    cycle::{GroupMove, MoveGroup, Obstacle, Trial},
-    strategies::packing::{Fit, Packer, Rehearsal, Step, reach_of, sort_hardest_first},
+    cycle::{Obstacle, Trial},
     strategy::prelude::*,
     text::count,
 };
 
 /// How often the set is chosen again because the scheduler would not place some pod.
 const MOST_ROUNDS: usize = 12;
+/// With more moves than this, each round would take seconds, so there is only one.
+const MOST_MOVES_TO_REVISE: usize = 1500;
 /// How often the reserve is doubled in the hope of a smaller set.
 const MOST_DOUBLINGS: usize = 8;
-/// A prediction visits every node, and on a small cluster it does so in several states.
-const LEAST_NODES_VISITED: usize = 1600;
-/// Moves that visit more nodes than this between them are not rehearsed before they are made.
-const MOST_VISITS: usize = 8_000_000;
 
 /// For this many moves, room is left for one more pod. Hundreds of moves take minutes, in which
 /// other pods come and go, and a plan with no slack would fail on its last pods.
@@ -58,7 +56,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         let mut planner = Self {
             args,
             packer,
-            survey: Survey::new(cycle, args, packer.prices),
+            survey: Survey::new(cycle, args, packer.weights),
             choices: Vec::new(),
             reserved: Vec::new(),
         };
@@ -108,8 +106,9 @@ impl<'p, 'a> Planner<'p, 'a> {
                 ..self.packer
             };
             let receivers = receivers.iter().copied();
-            packer
-                .pack(&mut cycle.trial(), &replicas, receivers, Fit::First)
+            cycle
+                .trial()
+                .pack(packer, &replicas, receivers, Fit::First)
                 .is_ok()
         };
         if self.packer.keeps_redundancy && have_places(false) && !have_places(true) {
@@ -127,26 +126,9 @@ impl<'p, 'a> Planner<'p, 'a> {
             if wave.sources.is_empty() {
                 return Vec::new();
             }
-            let nodes = cycle.state().index.snapshot.nodes().len();
-            let is_large = wave.pods.len() * nodes.max(LEAST_NODES_VISITED) > MOST_VISITS;
-            // Making the moves tries them too, so with ample room one pass is enough.
-            if wave.has_ample_room || is_large {
-                let steps = wave.pods.iter().map(|pod| Step::unpinned(*pod));
-                if self.commit(cycle, &wave, steps, !wave.has_ample_room) {
-                    return wave.sources;
-                }
-            }
-            if is_large {
-                break;
-            }
-            match self.rehearse(cycle, &wave) {
-                Ok(steps) => {
-                    let is_ordered = self.order_matters(cycle, &wave, &steps);
-                    if self.commit(cycle, &wave, steps.into_iter(), is_ordered) {
-                        return wave.sources;
-                    }
-                    break;
-                }
+            match self.evacuate(cycle, &wave, Some(self.packer)) {
+                Ok(()) => return wave.sources,
+                Err(_) if wave.pods.len() > MOST_MOVES_TO_REVISE => break,
                 Err(obstacles) => self.revise(cycle, &wave, &obstacles),
             }
         }
@@ -183,7 +165,7 @@ impl<'p, 'a> Planner<'p, 'a> {
             }
         }
         drop(trial);
-        sort_hardest_first(&mut pods, cycle.state(), self.packer.prices);
+        sort_hardest_first(&mut pods, cycle.state(), self.packer.weights);
 
         // No node is tainted that repels these pods already.
         let reachable = reach_of(cycle.state(), pods.iter().copied());
@@ -197,42 +179,14 @@ impl<'p, 'a> Planner<'p, 'a> {
         }
     }
 
-    fn rehearse(
-        &self,
-        cycle: &mut Cycle<'a>,
-        wave: &Wave<'a>,
-    ) -> Result<Vec<Step<'a>>, Vec<Obstacle<'a>>> {
-        let rehearsal = Rehearsal {
-            packer: self.packer,
-            pods: &wave.pods,
-            receivers: &self.problem().receivers(&self.choices),
-            may_steer: cycle.steers(),
-        };
-        rehearsal.run(&mut wave.trial(cycle))
-    }
-
-    /// If not, a move that a budget holds back need not hold up the rest.
-    fn order_matters(&self, cycle: &mut Cycle<'a>, wave: &Wave<'a>, steps: &[Step<'a>]) -> bool {
-        // The scheduler knows no targets, so each move must see where the last ended.
-        if !self.packer.targets.is_empty() || steps.iter().any(|step| step.pinned_to.is_some()) {
-            return true;
-        }
-        let receivers = self.problem().receivers(&self.choices);
-        if could_strand_a_pod(cycle.state(), &wave.pods, &receivers) {
-            return true;
-        }
-        let easiest_first: Vec<_> = wave.pods.iter().rev().copied().collect();
-        let obstacles = wave.trial(cycle).uncertain_moves(&easiest_first, 1);
-        !obstacles.is_empty()
-    }
-
     /// Chooses another set, since the scheduler would not place these pods.
     fn revise(&mut self, cycle: &mut Cycle<'a>, wave: &Wave<'a>, obstacles: &[Obstacle<'a>]) {
         // A pod that fails even as the first to move does not lack room. It may tolerate our taint.
         let mut trial = wave.trial(cycle);
+        trial.ask_for_certainty();
         let mut stuck = Vec::new();
         for (pod, _) in obstacles {
-            stuck.extend(trial.uncertain_moves(&[*pod], 1));
+            stuck.extend(trial.obstacles(&[*pod], 1));
         }
         drop(trial);
         if stuck.is_empty() {
@@ -271,7 +225,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         let mut worth: i64 = 0;
         for (candidate, choice) in self.survey.candidates.iter().zip(&self.choices) {
             if choice.empties() {
-                let node = self.packer.prices.worth(&candidate.node.allocatable);
+                let node = self.packer.weights.worth(&candidate.node.allocatable);
                 worth = worth.saturating_add(node);
             }
         }
@@ -289,51 +243,37 @@ impl<'p, 'a> Planner<'p, 'a> {
             if !wave.sources.contains(&candidate.node) {
                 continue;
             }
-            let before = trial.checkpoint();
-            let mut own = candidate.pods.iter().copied();
-            if let Some(pod) = own.find(|pod| trial.try_move(*pod, None).is_err()) {
-                trial.rollback(before);
-                *choice = Choice::Keep(Some(pod));
-            } else {
-                sources.push(candidate.node);
-                pods.extend(&candidate.pods);
+            match try_evacuating(&mut trial, &candidate.pods) {
+                Ok(in_order) => {
+                    sources.push(candidate.node);
+                    pods.extend(in_order);
+                }
+                Err((pod, _)) => *choice = Choice::Keep(Some(pod)),
             }
         }
         drop(trial);
         wave.sources = sources;
-        let steps = pods.iter().map(|pod| Step::unpinned(*pod));
-        if pods.is_empty() || !self.commit(cycle, &wave, steps, true) {
+        wave.pods = pods;
+        if wave.pods.is_empty() || self.evacuate(cycle, &wave, None).is_err() {
             return Vec::new();
         }
         wave.sources
     }
 
-    /// Whether the moves were made.
-    fn commit(
+    fn evacuate(
         &self,
         cycle: &mut Cycle<'a>,
         wave: &Wave<'a>,
-        steps: impl Iterator<Item = Step<'a>>,
-        is_ordered: bool,
-    ) -> bool {
-        let reason = format!(
-            "its node is being freed ({} in this cycle)",
-            count(wave.sources.len(), "node")
-        );
-        let moves = steps.map(|step| GroupMove {
-            pod: step.pod,
-            pinned_to: step.pinned_to,
-            reason: reason.clone(),
-        });
+        packer: Option<Packer<'_>>,
+    ) -> Result<(), Vec<Obstacle<'a>>> {
+        let nodes = count(wave.sources.len(), "node");
+        let reason = |_| format!("its node is being freed ({nodes} in this cycle)");
         let keep_empty_for = self.args.keep_empty_for.0;
-        let group = MoveGroup {
-            moves: moves.collect(),
-            closed: wave.closed.clone(),
-            is_ordered,
+        cycle.evacuate(&Evacuation {
+            packer,
             keep_empty_for: (!keep_empty_for.is_zero()).then_some(keep_empty_for),
-            makes_room_for: None,
-        };
-        cycle.move_group(group).is_ok()
+            ..Evacuation::new(&wave.pods, &wave.closed, &reason)
+        })
     }
 }
 

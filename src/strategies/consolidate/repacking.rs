@@ -7,10 +7,10 @@ use super::{
     choice::{Choice, Problem},
     survey::{Candidate, free_room},
 };
+use crate::placement::packing::{Fit, sort_hardest_first};
 use crate::{
     cluster::{NodeRef, PodRef, Resources},
     cycle::Trial,
-    strategies::packing::{Fit, sort_hardest_first},
 };
 
 /// Repacking stops once it has tried a pod on a node this often, which takes about a second.
@@ -77,7 +77,7 @@ impl<'r, 'a> Repacking<'r, 'a> {
             (0..self.choices.len()).partition(|position| self.choices[*position].empties());
         let worth = |position| {
             let allocatable = &self.candidate(position).node.allocatable;
-            self.problem.packer.prices.worth(allocatable)
+            self.problem.packer.weights.worth(allocatable)
         };
         let mut swaps = Vec::new();
         for &kept in in_set.iter().rev().take(SWAP_BREADTH) {
@@ -142,7 +142,7 @@ impl<'r, 'a> Repacking<'r, 'a> {
         if self.pairs_left == 0 {
             return;
         }
-        sort_hardest_first(&mut pods, trial.state(), self.problem.packer.prices);
+        sort_hardest_first(&mut pods, trial.state(), self.problem.packer.weights);
         if fits
             .into_iter()
             .any(|fit| self.packs(trial, &pods, &receivers, fit))
@@ -162,7 +162,7 @@ impl<'r, 'a> Repacking<'r, 'a> {
         let before = trial.checkpoint();
         let is_reserved = self.problem.reserve(trial, receivers, fit);
         let nodes = receivers.iter().copied();
-        let packs = is_reserved && self.problem.packer.pack(trial, pods, nodes, fit).is_ok();
+        let packs = is_reserved && trial.pack(self.problem.packer, pods, nodes, fit).is_ok();
         trial.rollback(before);
         packs
     }

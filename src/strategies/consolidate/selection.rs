@@ -6,13 +6,12 @@ use std::collections::VecDeque;
 use super::{
     choice::{Choice, Problem},
     repacking::Repacking,
-    survey::takes_pods,
 };
+use crate::placement::packing::Fit;
 use crate::{
     cluster::{NodeRef, PodRef},
     cycle::Trial,
     placement::{ClusterState, Moment},
-    strategies::packing::Fit,
 };
 
 /// A choice for each of the survey's candidates. One cycle empties up to `most_nodes` of them.
@@ -64,15 +63,12 @@ fn node_by_node<'a>(problem: Problem<'_, 'a>, trial: &mut Trial<'_, 'a>) -> Vec<
         }
         let before = trial.checkpoint();
         let nodes = receivers.iter().copied();
-        match problem
-            .packer
-            .pack(trial, &candidate.pods, nodes, Fit::First)
-        {
+        match trial.pack(problem.packer, &candidate.pods, nodes, Fit::First) {
             Ok(()) => *choice = Choice::Empty,
             Err(pod) => {
                 trial.rollback(before);
                 *choice = Choice::Keep(Some(pod));
-                if takes_pods(node) {
+                if node.takes_pods() {
                     receivers.push_front(node);
                 }
             }

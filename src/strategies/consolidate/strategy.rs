@@ -1,11 +1,8 @@
 //! Plans, empties this cycle's nodes, and reports.
 
 use super::{args::Consolidate, goal::InUse, pin::Pin, planner::Planner, report};
-use crate::{
-    cluster::marks::NodeState,
-    strategies::packing::{Packer, Prices},
-    strategy::prelude::*,
-};
+use crate::placement::packing::{Packer, Weights};
+use crate::{cluster::marks::NodeState, strategy::prelude::*};
 
 impl Strategy for Consolidate {
     fn run(&self, cycle: &mut Cycle<'_>) -> Result<(), StrategyError> {
@@ -22,9 +19,9 @@ impl Strategy for Consolidate {
         }
 
         let targets = &self.target_thresholds;
-        let prices = Prices::new(cycle.state(), cycle.nodes());
+        let weights = Weights::new(cycle.state(), cycle.nodes());
         let packer = Packer {
-            prices: &prices,
+            weights: &weights,
             targets,
             keeps_redundancy: self.keep_redundancy,
         };

@@ -1,13 +1,11 @@
 //! Sorts the nodes into those that could be emptied, those that are pinned, and the empty ones.
 
 use super::{args::Consolidate, pending::PendingPods, pin::Pin};
+use crate::placement::packing::{Weights, reach_of, sort_hardest_first};
 use crate::{
     cluster::{Resources, marks::NodeState},
     placement::{ClusterState, Moment},
-    strategies::{
-        packing::{Prices, reach_of, sort_hardest_first},
-        utilization::Thresholds,
-    },
+    strategies::utilization::Thresholds,
     strategy::prelude::*,
 };
 
@@ -34,7 +32,7 @@ pub(super) struct Survey<'a> {
     pub pinned: Vec<(NodeRef<'a>, Pin<'a>)>,
     /// The nodes that stay in any case and may take pods. Some may be outside the profile.
     pub anchors: Vec<NodeRef<'a>>,
-    /// The nodes that must take no replacement: empty and virtual ones, and those that Pending pods could use.
+    /// The nodes that must take no replacement: empty and virtual ones, resting ones, and those that Pending pods could use.
     pub shunned: Vec<NodeRef<'a>>,
     /// The pods of nodes that an autoscaler is draining. They will need room too.
     pub displaced: Vec<PodRef<'a>>,
@@ -43,7 +41,7 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(cycle: &mut Cycle<'a>, args: &Consolidate, prices: &Prices) -> Self {
+    pub fn new(cycle: &mut Cycle<'a>, args: &Consolidate, weights: &Weights) -> Self {
         let snapshot = cycle.state().index.snapshot;
         let selected = cycle.node_set();
         let rules = NodeRules {
@@ -70,20 +68,20 @@ impl<'a> Survey<'a> {
                 let pin = rules.pin(cycle, node);
                 let Some(pin) = pin.or_else(|| pinning_pod(cycle, args, &pods)) else {
                     let state = cycle.state();
-                    sort_hardest_first(&mut pods, state, prices);
+                    sort_hardest_first(&mut pods, state, weights);
                     let candidate = Candidate::new(state, node, pods, &args.target_thresholds);
                     survey.candidates.push(candidate);
                     continue;
                 };
                 survey.pinned.push((node, pin));
             }
-            if rules.pending.wanting(node).is_some() {
+            if rules.pending.wanting(node).is_some() || is_resting(cycle, node) {
                 survey.shunned.push(node);
-            } else if takes_pods(node) {
+            } else if node.takes_pods() {
                 survey.anchors.push(node);
             }
         }
-        survey.rank(cycle, prices);
+        survey.rank(cycle, weights);
         let reachable = reach_of(cycle.state(), survey.movable_pods());
         survey.anchors.retain(|node| reachable.contains(*node));
         survey
@@ -91,12 +89,12 @@ impl<'a> Survey<'a> {
 
     /// Fewest moves for the capacity first. With no steering, a packing scheduler fills the fuller
     /// node whatever we choose, so there the emptiest comes first.
-    fn rank(&mut self, cycle: &Cycle<'a>, prices: &Prices) {
+    fn rank(&mut self, cycle: &Cycle<'a>, weights: &Weights) {
         let steers = cycle.steers();
         let costs = |candidate: &Candidate<'a>| {
-            let worth = prices.worth(&candidate.node.allocatable).max(1) as f64;
+            let worth = weights.worth(&candidate.node.allocatable).max(1) as f64;
             let moves = candidate.pods.len() as f64 / worth;
-            let fullness = prices.worth(&candidate.demand) as f64 / worth;
+            let fullness = weights.worth(&candidate.demand) as f64 / worth;
             if steers {
                 [moves, fullness]
             } else {
@@ -104,7 +102,7 @@ impl<'a> Survey<'a> {
             }
         };
         self.candidates.sort_by(|a, b| {
-            let by_use = takes_pods(a.node).cmp(&takes_pods(b.node));
+            let by_use = a.node.takes_pods().cmp(&b.node.takes_pods());
             let [a_first, a_second] = costs(a);
             let [b_first, b_second] = costs(b);
             by_use
@@ -126,7 +124,7 @@ impl<'a> Survey<'a> {
         };
         self.candidates.remove(position);
         self.pinned.push((node, pin));
-        if takes_pods(node) {
+        if node.takes_pods() {
             self.anchors.push(node);
         }
     }
@@ -154,11 +152,6 @@ impl<'a> Candidate<'a> {
             usable,
         }
     }
-}
-
-/// The cycle refuses a move to a node that is due for removal.
-pub(super) fn takes_pods(node: NodeRef<'_>) -> bool {
-    !node.cordoned && !node.is_due_for_removal() && !node.is_being_drained()
 }
 
 /// What a node can still take below its targets.
@@ -244,6 +237,12 @@ fn pinning_pod<'a>(
 fn is_kept_empty(node: NodeRef<'_>) -> bool {
     let mark = node.mark().and_then(Result::ok);
     mark.is_some_and(|mark| matches!(mark.change.state, NodeState::Empty { .. }))
+}
+
+/// It was emptied, and has taken a pod since. Filling it again would undo those moves.
+fn is_resting(cycle: &Cycle<'_>, node: NodeRef<'_>) -> bool {
+    let mark = node.mark().and_then(Result::ok);
+    mark.is_some_and(|mark| mark.change.state == NodeState::Resting && cycle.now() < mark.expires())
 }
 
 /// A mark that cannot be read counts, because the queue cannot taint such a node.

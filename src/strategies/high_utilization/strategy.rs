@@ -1,6 +1,10 @@
 //! Finds the underused nodes, and takes their pods off them.
 
-use super::{args::HighUtilization, emptying::Emptying, goal::Packed, steered::empty_together};
+use super::{
+    args::HighUtilization,
+    emptying::{Source, empty_together},
+    goal::Packed,
+};
 use crate::{
     strategies::utilization::{self, Receivers, Thresholds, Usage, emptiest, fullest, pods_to_try},
     strategy::prelude::*,
@@ -70,13 +74,17 @@ impl Strategy for HighUtilization {
             ));
         } else {
             // The prediction goes by each node's own room, so the pooled room is not counted down.
-            let sources: Vec<_> = sources.iter().map(|usage| usage.node).collect();
-            if cycle.steers() && empty_together(self, cycle, &sources) {
-                return Ok(());
+            if cycle.steers() {
+                let all: Vec<_> = sources
+                    .iter()
+                    .map(|usage| Source::new(self, cycle, usage.node))
+                    .collect();
+                if empty_together(cycle, &all) {
+                    return Ok(());
+                }
             }
-            let mut emptying = Emptying::new(self);
-            for node in sources {
-                emptying.empty(cycle, node);
+            for usage in sources {
+                Source::new(self, cycle, usage.node).empty(cycle);
             }
         }
         Ok(())

@@ -5,26 +5,17 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 
 use super::{args::MakeRoom, victims::VictimSearch};
+use crate::placement::packing::{Packer, Weights, sort_hardest_first};
 use crate::{
-    cycle::{Kept, Trial},
-    placement::{FilterFailure, Moment, PodFilter},
-    strategies::{
-        packing::{Packer, Prices, Rehearsal, Step, sort_hardest_first},
-        utilization::Thresholds,
-    },
-    strategy::prelude::*,
+    cycle::Evacuation,
+    placement::queue::{Prospect, Prospects},
 };
+use crate::{cycle::Kept, strategies::utilization::Thresholds, strategy::prelude::*};
 
 /// A search looks at every pod of the cluster, so one cycle makes no more than this.
 const MOST_SEARCHES: usize = 200;
 /// How many sets of moves one cycle tries, for all Pending pods together.
 const MOST_TRIES: usize = 5000;
-
-/// The moves that make room, and where.
-pub(super) struct Room<'a> {
-    pub node: NodeRef<'a>,
-    pub steps: Vec<Step<'a>>,
-}
 
 /// The pods to move off one node.
 struct Proposal<'a> {
@@ -36,7 +27,7 @@ struct Proposal<'a> {
 
 pub(super) struct Search<'s> {
     args: &'s MakeRoom,
-    prices: Prices,
+    weights: Weights,
     /// The IDs of the pods that a check keeps.
     kept: HashSet<u32>,
     searches_left: usize,
@@ -47,7 +38,7 @@ impl<'s> Search<'s> {
     pub fn new(cycle: &Cycle<'_>, args: &'s MakeRoom) -> Self {
         Self {
             args,
-            prices: Prices::new(cycle.state(), cycle.nodes()),
+            weights: Weights::new(cycle.state(), cycle.nodes()),
             kept: HashSet::default(),
             searches_left: MOST_SEARCHES,
             tries_left: MOST_TRIES,
@@ -60,11 +51,11 @@ impl<'s> Search<'s> {
 
     /// Tries the proposals from the cheapest on. If one of a proposal's pods cannot move, its node
     /// gets another turn without that pod. The error says why no move helps.
-    pub fn find_room<'a>(
+    pub fn make_room<'a>(
         &mut self,
         cycle: &mut Cycle<'a>,
         pending: PodRef<'a>,
-    ) -> Result<Room<'a>, String> {
+    ) -> Result<(), String> {
         let nodes = possible_nodes(cycle, pending);
         if nodes.is_empty() {
             return Err("could run on no node, whatever left it".into());
@@ -84,8 +75,8 @@ impl<'s> Search<'s> {
         {
             self.tries_left -= 1;
             let node = proposal.node;
-            let failure = match self.rehearse(cycle, pending, &mut proposal) {
-                Ok(steps) => return Ok(Room { node, steps }),
+            let failure = match self.carry_out(cycle, pending, &mut proposal) {
+                Ok(()) => return Ok(()),
                 Err(failure) => failure,
             };
             if let Failure::Stuck(stuck, _) = failure {
@@ -121,7 +112,7 @@ impl<'s> Search<'s> {
             pending,
             node,
             movable: &movable,
-            prices: &self.prices,
+            weights: &self.weights,
         };
         let mut victims = search.by_size(cycle.state())?;
         let mut trial = cycle.trial();
@@ -142,19 +133,19 @@ impl<'s> Search<'s> {
         importance.sort_by(|a, b| b.cmp(a));
         let sizes = victims
             .iter()
-            .map(|pod| self.prices.worth(&pod.template.held().requests));
+            .map(|pod| self.weights.worth(&pod.template.held().requests));
         let size = sizes.fold(0, i64::saturating_add);
         (victims.len(), importance, size, proposal.node.id)
     }
 
-    fn rehearse<'a>(
+    fn carry_out<'a>(
         &mut self,
         cycle: &mut Cycle<'a>,
         pending: PodRef<'a>,
         proposal: &mut Proposal<'a>,
-    ) -> Result<Vec<Step<'a>>, Failure<'a>> {
+    ) -> Result<(), Failure<'a>> {
         let node = proposal.node;
-        sort_hardest_first(&mut proposal.victims, cycle.state(), &self.prices);
+        sort_hardest_first(&mut proposal.victims, cycle.state(), &self.weights);
         let admission = cycle.trial().reserve_evictions(&proposal.victims);
         if let Err((pod, why)) = admission {
             if cycle.trial().reserve_evictions(&[pod]).is_err() {
@@ -163,71 +154,35 @@ impl<'s> Search<'s> {
             return Err(Failure::Stuck(pod, why));
         }
 
-        let receivers: Vec<_> = cycle.state().index.snapshot.nodes().collect();
-        let rehearsal = Rehearsal {
-            packer: Packer {
-                prices: &self.prices,
-                targets: &Thresholds::new(),
-                keeps_redundancy: false,
-            },
-            pods: &proposal.victims,
-            receivers: &receivers,
-            may_steer: cycle.steers(),
+        let packer = Packer {
+            weights: &self.weights,
+            targets: &Thresholds::new(),
+            keeps_redundancy: false,
         };
-        let mut trial = cycle.trial();
-        trial.close(node);
-        let steps = match rehearsal.run(&mut trial) {
-            Ok(steps) => steps,
-            Err(obstacles) => {
-                let first = obstacles.first();
-                return Err(first.map_or(Failure::Taken, |(pod, why)| Failure::Stuck(*pod, *why)));
-            }
-        };
-        if room_goes_to(&mut trial, pending, node, &steps) {
-            Ok(steps)
-        } else {
-            Err(Failure::Taken)
-        }
+        let reason = |_| format!("its room lets the Pending pod {pending} start");
+        let evacuated = cycle.evacuate(&Evacuation {
+            packer: Some(packer),
+            makes_room_for: Some(pending),
+            ..Evacuation::new(&proposal.victims, &[node], &reason)
+        });
+        evacuated.map_err(|obstacles| match obstacles.first() {
+            Some(&(pod, why)) if pod.id != pending.id => Failure::Stuck(pod, why),
+            _ => Failure::Taken,
+        })
     }
 }
 
 /// The selected nodes that the pod could run on if other pods left them.
 fn possible_nodes<'a>(cycle: &Cycle<'a>, pending: PodRef<'a>) -> Vec<NodeRef<'a>> {
     let state = cycle.state();
-    let filter = PodFilter::new(state, pending, Moment::Later);
+    let prospects = Prospects::new(state, pending);
     let could_be_freed = |node: &NodeRef<'a>| {
-        let is_about_pods = matches!(
-            filter.refusal(*node),
-            Some(
-                FilterFailure::Insufficient(_)
-                    | FilterFailure::HostPort
-                    | FilterFailure::AntiAffinity(_)
-                    | FilterFailure::Repelled(_)
-            )
-        );
-        is_about_pods
-            && node.allocatable.covers(&pending.template.asked.requests)
-            && !state.closed_nodes().contains(*node)
+        matches!(
+            prospects.on(*node),
+            Prospect::LacksRoom | Prospect::Conflicts
+        ) && !state.closed_nodes().contains(*node)
     };
     cycle.nodes().filter(could_be_freed).collect()
-}
-
-/// After each move, the simulation offers the room to the Pending pods as the scheduler would. A
-/// smaller one, or one of higher priority, may take it first. Another replica is as good.
-fn room_goes_to<'a>(
-    trial: &mut Trial<'_, 'a>,
-    pending: PodRef<'a>,
-    node: NodeRef<'a>,
-    steps: &[Step<'a>],
-) -> bool {
-    let earlier = trial.state().arrivals(node).len();
-    for step in steps {
-        if trial.try_move(step.pod, step.pinned_to).is_err() {
-            return false;
-        }
-    }
-    let mut arrivals = trial.state().arrivals(node).iter().skip(earlier);
-    arrivals.any(|pod| pod.cohort == pending.cohort)
 }
 
 #[derive(Clone, Copy)]

@@ -1,20 +1,21 @@
 //! Takes the Pending pods in the scheduler's order, and makes room for each that it can.
 
-use std::cmp::Reverse;
+use crate::cycle::Needs;
 
 use foldhash::HashSet;
 
-use super::{
-    args::MakeRoom,
-    search::{Room, Search},
-};
-use crate::{
-    cycle::{GroupMove, Kept, MoveGroup},
-    strategy::prelude::*,
-    text::count,
-};
+use super::{args::MakeRoom, search::Search};
+use crate::placement::queue::{self, alike};
+use crate::{strategy::prelude::*, text::count};
 
 impl Strategy for MakeRoom {
+    fn reads(&self) -> Reads {
+        Reads(Needs {
+            pending_for: Some(self.min_pending_age.0),
+            ..Needs::default()
+        })
+    }
+
     fn run(&self, cycle: &mut Cycle<'_>) -> Result<(), StrategyError> {
         if !cycle.predicts() {
             return Err("it cannot work with prediction off".into());
@@ -33,12 +34,12 @@ impl Strategy for MakeRoom {
             if search.is_exhausted() {
                 break;
             }
-            if hopeless.contains(&(pod.cohort, &pod.get().claims)) {
+            if hopeless.contains(&alike(pod)) {
                 continue;
             }
-            let room = check_needs_room(cycle, pod).and_then(|()| search.find_room(cycle, pod));
-            if let Err(why) = room.and_then(|room| make_room(cycle, pod, room)) {
-                hopeless.insert((pod.cohort, &pod.get().claims));
+            let room = check_needs_room(cycle, pod).and_then(|()| search.make_room(cycle, pod));
+            if let Err(why) = room {
+                hopeless.insert(alike(pod));
                 cycle.pass_over(pod, format_args!("no move is made for it: it {why}"));
                 first_failure.get_or_insert(format!("{pod} {why}"));
             }
@@ -56,7 +57,7 @@ impl Strategy for MakeRoom {
 }
 
 impl MakeRoom {
-    /// Highest priority first, then the oldest.
+    /// In the scheduler's order.
     fn pending_pods<'a>(&self, cycle: &Cycle<'a>) -> Vec<PodRef<'a>> {
         let is_due = |pod: &PodRef<'a>| {
             let waited = pod
@@ -64,11 +65,8 @@ impl MakeRoom {
                 .and_then(|since| cycle.since(since));
             waited.unwrap_or_default() >= self.min_pending_age.0
         };
-        let pods = cycle.state().index.snapshot.pods();
-        let mut pending: Vec<_> = pods
-            .filter(|pod| pod.awaits_a_node() && pod.is_unschedulable() && is_due(pod))
-            .collect();
-        pending.sort_by_key(|pod| (Reverse(pod.priority()), pod.created));
+        let mut pending = queue::pending_pods(cycle.state().index.snapshot);
+        pending.retain(|pod| pod.is_unschedulable() && is_due(pod));
         pending
     }
 }
@@ -86,24 +84,6 @@ fn check_needs_room<'a>(cycle: &Cycle<'a>, pod: PodRef<'a>) -> Result<(), String
     } else {
         Ok(())
     }
-}
-
-fn make_room<'a>(cycle: &mut Cycle<'a>, pending: PodRef<'a>, room: Room<'a>) -> Result<(), String> {
-    let moves = room.steps.iter().map(|step| GroupMove {
-        pod: step.pod,
-        pinned_to: step.pinned_to,
-        reason: format!("its room lets the Pending pod {pending} start"),
-    });
-    let group = MoveGroup {
-        moves: moves.collect(),
-        closed: vec![room.node],
-        is_ordered: true,
-        keep_empty_for: None,
-        makes_room_for: Some(pending),
-    };
-    cycle
-        .move_group(group)
-        .map_err(|(pod, why)| format!("needs the room of {pod}, which stays: {}", Kept(why)))
 }
 
 /// Any other node will do.

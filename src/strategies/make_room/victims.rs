@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
+use crate::placement::packing::Weights;
 use crate::{
     cluster::{NodeRef, PodRef, Resources},
     cycle::Trial,
     placement::{ClusterState, Moment, PodFilter},
-    strategies::packing::Prices,
 };
 
 /// Chooses among the pods of one node, for one Pending pod.
@@ -14,7 +14,7 @@ pub(super) struct VictimSearch<'s, 'a> {
     pub pending: PodRef<'a>,
     pub node: NodeRef<'a>,
     pub movable: &'s [PodRef<'a>],
-    pub prices: &'s Prices,
+    pub weights: &'s Weights,
 }
 
 impl<'a> VictimSearch<'_, 'a> {
@@ -24,7 +24,7 @@ impl<'a> VictimSearch<'_, 'a> {
         let lacking_at_first = shortfall(state, self.pending, self.node);
         let mut left = self.movable.to_vec();
         // Of two pods that will do, the smaller is the easier to place.
-        left.sort_by_cached_key(|pod| (pod.importance(), self.prices.worth(held(*pod)), pod.id));
+        left.sort_by_cached_key(|pod| (pod.importance(), self.weights.worth(held(*pod)), pod.id));
 
         let mut victims = Vec::new();
         let mut lacking = lacking_at_first.clone();
@@ -62,7 +62,7 @@ impl<'a> VictimSearch<'_, 'a> {
         }
         let mut victims = self.movable.to_vec();
         victims
-            .sort_by_cached_key(|pod| (Reverse(pod.importance()), self.prices.worth(held(*pod))));
+            .sort_by_cached_key(|pod| (Reverse(pod.importance()), self.weights.worth(held(*pod))));
         let mut position = 0;
         while position < victims.len() {
             let spared = victims.remove(position);

@@ -94,10 +94,10 @@ fn a_pinned_node_loses_no_pod_and_takes_the_others() {
         ("excluded_namespace", cluster![node("a"), own().set("metadata namespace", "vault")], "b c"),
         ("min_node_age", cluster![node("a").set("metadata creationTimestamp", ago(9)), own()], "b c"),
         ("scale_down_disabled", cluster![node("a").set(keep, "true"), own()], "b c"),
-        ("resting", cluster![marked(node("a"), json!("resting"), 5), own()], "b c"),
         ("no_room", cluster![node("a"), own().needs_zone("a")], "b c"),
         ("would_come_back", cluster![node("a"), own().set("spec tolerations", json!([{"operator": "Exists"}]))], "b c"),
         // These take no pod either.
+        ("resting", cluster![marked(node("a"), json!("resting"), 5), own()], "b"),
         ("draining", cluster![node("a").set("spec taints", draining), own()], "b"),
         ("cordoned", cluster![node("a").set("spec unschedulable", true), own()], "b"),
     ];

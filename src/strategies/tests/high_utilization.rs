@@ -1,5 +1,5 @@
 use super::table::*;
-use crate::cycle::EvictionResult;
+use crate::cycle::Answer;
 
 const STRATEGY: &str = "HighNodeUtilization";
 
@@ -150,7 +150,7 @@ fn a_refusal_spares_the_rest_of_the_node() {
     let mut bench = packing(json!({"thresholds": {"cpu": 25}}));
     bench
         .answers
-        .insert("api", EvictionResult::Refused("a webhook says no".into()));
+        .insert("api", Answer::Refused("a webhook says no".into()));
     let spared = "db:cannot_empty_node web:cannot_empty_node";
     assert_eq!(bench.run(&items).story(), format!("api:refused {spared}"));
     assert_eq!(

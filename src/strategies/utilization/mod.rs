@@ -8,7 +8,8 @@ mod usage;
 pub(super) use nearest::{emptiest, fullest};
 pub(super) use receivers::Receivers;
 pub(super) use thresholds::{
-    Thresholds, check_namespaces, check_resource_names, check_thresholds, exceeds,
-    impossible_resources, percent, tracked,
+    check_namespaces, check_resource_names, check_thresholds, impossible_resources, tracked,
 };
 pub(super) use usage::{Usage, pods_to_try, requests};
+
+pub(super) use crate::placement::packing::{Thresholds, exceeds, percent};

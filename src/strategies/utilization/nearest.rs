@@ -1,6 +1,7 @@
 //! Names the node that is nearest to a threshold, for a strategy that picks nothing.
 
-use super::{thresholds::Thresholds, usage::Usage};
+use super::usage::Usage;
+use crate::placement::packing::Thresholds;
 
 /// `the emptiest is b, with cpu 25% requested (threshold 20%)`.
 pub(crate) fn emptiest<'u, 'a: 'u>(

@@ -1,7 +1,8 @@
 //! The nodes that should take the evicted pods.
 
-use super::{thresholds::Thresholds, usage::Usage};
+use super::usage::Usage;
 use crate::cluster::{NodeRef, Pod, Resources};
+use crate::placement::packing::Thresholds;
 
 /// As upstream has it, their room is added up, as if they were one large node.
 pub(crate) struct Receivers<'a> {

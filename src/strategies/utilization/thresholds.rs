@@ -1,15 +1,11 @@
 //! Thresholds, and the checks of the arguments that both strategies take.
 
-use std::collections::BTreeMap;
-
+use crate::placement::packing::Thresholds;
 use crate::{
     cluster::Resources,
     strategy::{Findings, args::Names},
     text::did_you_mean,
 };
-
-/// Percentages by resource name.
-pub(crate) type Thresholds = BTreeMap<String, f64>;
 
 pub(crate) fn check_thresholds(thresholds: &Thresholds, field: &str, findings: &mut Findings) {
     if thresholds.is_empty() {
@@ -67,16 +63,4 @@ pub(crate) fn tracked(thresholds: &Thresholds) -> Vec<&str> {
         }
     }
     names
-}
-
-/// `None` if the node has none of the resource.
-pub(crate) fn percent(used: i64, total: i64) -> Option<f64> {
-    (total > 0).then(|| used as f64 * 100.0 / total as f64)
-}
-
-/// Whether some resource is above its threshold, given each one's percentage.
-pub(crate) fn exceeds(thresholds: &Thresholds, percent: impl Fn(&str) -> Option<f64>) -> bool {
-    thresholds
-        .iter()
-        .any(|(name, threshold)| percent(name) > Some(*threshold))
 }

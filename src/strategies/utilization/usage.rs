@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::thresholds::{Thresholds, exceeds, percent};
+use crate::placement::packing::{Thresholds, exceeds, percent};
 use crate::{
     cluster::{NodeRef, Pod, PodRef, Resources},
     cycle::Cycle,

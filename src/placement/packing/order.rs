@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::prices::Prices;
+use super::weights::Weights;
 use crate::{
     cluster::PodRef,
     placement::{ClusterState, NodeSet},
@@ -42,13 +42,13 @@ fn has_hard_rules(pod: PodRef<'_>) -> bool {
 pub(crate) fn sort_hardest_first<'a>(
     pods: &mut [PodRef<'a>],
     state: &ClusterState<'a>,
-    prices: &Prices,
+    weights: &Weights,
 ) {
     pods.sort_by_cached_key(|pod| {
         let follows_another = !pod.template.pod_rules.affinity.is_empty();
         // By powers of two: 49 possible nodes instead of 50 are no reason to go before a larger pod.
         let places = state.index.reach(*pod).len().checked_ilog2();
-        let size = prices.worth(&state.index.replacement(*pod).asked.requests);
+        let size = weights.worth(&state.index.replacement(*pod).asked.requests);
         (
             follows_another,
             places,

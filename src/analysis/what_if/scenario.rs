@@ -3,25 +3,66 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::Serialize;
 
-use super::report::{Placed, Simulation, Workload};
+use crate::cluster::fingerprint;
 use crate::cluster::{
     Effect, Key, Kind, Millis, Node, NodeRef, Object, PackedTime, Phase, Pod, PodRef, Snapshot,
     Store, Taint, Text,
 };
 
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(crate) struct WorkloadName {
+    pub namespace: String,
+    pub workload: String,
+    pub kind: String,
+}
+
+impl WorkloadName {
+    pub(in crate::analysis) fn named((namespace, kind, name): (&str, &str, &str)) -> Self {
+        Self {
+            namespace: namespace.into(),
+            workload: name.into(),
+            kind: kind.into(),
+        }
+    }
+
+    /// `namespace/name`.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.namespace, self.workload)
+    }
+}
+
+/// A new pod, or one that was Pending, and its node.
+#[derive(Serialize)]
+pub(crate) struct Placed {
+    #[serde(flatten)]
+    pub workload: WorkloadName,
+    /// The node of the pod that it replaces.
+    pub from: Option<String>,
+    pub node: String,
+}
+
 /// Why a pod that the cluster did not have is in the scheduler's queue.
-pub(super) enum Origin {
+pub(in crate::analysis) enum Origin {
     /// It replaces a pod of this node.
     Replaces(Option<Text>),
     ScaledUp,
 }
 
-pub(super) struct Scenario<'s> {
+pub(in crate::analysis) struct Scenario<'s> {
     pub store: &'s mut Store,
     pub now: Millis,
-    pub report: Simulation,
+    pub placed: Vec<Placed>,
+    /// The pods that have gone with no owner to replace them, as `namespace/name`.
+    pub gone: Vec<String>,
+    /// For each replacement, the first pod of its line: `web-1` for `web-1''`.
+    pub originals: HashMap<Key, Key>,
     origins: HashMap<Key, Origin>,
+}
+
+pub(in crate::analysis) fn replacement_name(name: &str) -> String {
+    format!("{name}'")
 }
 
 fn key_of(pod: &Pod) -> Key {
@@ -29,7 +70,7 @@ fn key_of(pod: &Pod) -> Key {
 }
 
 /// The number that ends the name of a StatefulSet's pod.
-pub(super) fn ordinal(pod: &Pod) -> Option<usize> {
+pub(in crate::analysis) fn ordinal(pod: &Pod) -> Option<usize> {
     let (_, number) = pod.name.trim_end_matches('\'').rsplit_once('-')?;
     number.parse().ok()
 }
@@ -39,7 +80,9 @@ impl<'s> Scenario<'s> {
         Self {
             store,
             now,
-            report: Simulation::default(),
+            placed: Vec::new(),
+            gone: Vec::new(),
+            originals: HashMap::default(),
             origins: HashMap::default(),
         }
     }
@@ -83,14 +126,14 @@ impl<'s> Scenario<'s> {
         }
         if !pod.gets_scheduled_replacement() {
             if pod.occupies_its_node() {
-                self.report.gone.push(pod.to_string());
+                self.gone.push(pod.to_string());
             }
             return None;
         }
-        let replacement = self.pending_copy(snapshot, pod, format!("{}'", pod.name));
+        let replacement = self.pending_copy(snapshot, pod, replacement_name(&pod.name));
         let origin = Origin::Replaces(pod.node_name.clone());
         let replacement = self.create(replacement, origin);
-        let originals = &mut self.report.originals;
+        let originals = &mut self.originals;
         let original = originals.remove(&key_of(&pod));
         originals.insert(
             key_of(&replacement),
@@ -102,7 +145,7 @@ impl<'s> Scenario<'s> {
     /// A new pod from the same template, not yet in the store.
     pub fn pending_copy(&self, snapshot: &Snapshot, pod: PodRef<'_>, name: String) -> Pod {
         Pod {
-            uid: format!("{}/{name}", pod.uid).into(),
+            uid: format!("{:x}", fingerprint(&format!("{}/{name}", pod.uid))).into(),
             name: name.into(),
             template: Arc::clone(snapshot.replacement(pod)),
             node_name: None,
@@ -122,7 +165,7 @@ impl<'s> Scenario<'s> {
     /// Returns the pod as it is stored.
     pub fn create(&mut self, mut pod: Pod, origin: Origin) -> Pod {
         while self.store.get(Kind::Pod, &key_of(&pod)).is_some() {
-            pod.name = format!("{}'", pod.name).into();
+            pod.name = replacement_name(&pod.name).into();
         }
         self.origins.insert(key_of(&pod), origin);
         self.put_pod(pod.clone());
@@ -135,8 +178,8 @@ impl<'s> Scenario<'s> {
             Some(Origin::Replaces(from)) => from.as_deref().map(String::from),
             Some(Origin::ScaledUp) | None => None,
         };
-        self.report.placed.push(Placed {
-            workload: Workload::named(pod.workload()),
+        self.placed.push(Placed {
+            workload: WorkloadName::named(pod.workload()),
             from,
             node: node.into(),
         });
@@ -177,7 +220,7 @@ fn with_taint(node: &Node, key: &str) -> Node {
 
 /// A ReplicaSet has already replaced a pod that is terminating or surged. A StatefulSet waits until
 /// the pod has gone, and then replaces it unless it is scaling down.
-pub(super) fn is_still_wanted(snapshot: &Snapshot, pod: PodRef<'_>) -> bool {
+pub(in crate::analysis) fn is_still_wanted(snapshot: &Snapshot, pod: PodRef<'_>) -> bool {
     if !pod.is_live() || pod.is_released() {
         return false;
     }

@@ -1,13 +1,13 @@
-//! The scheduler's queue: places many pods, one at a time, until no more of them fit.
+//! Places many pods, with preemption, until no more of them fit.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::collections::BTreeMap;
 
-use foldhash::HashSet;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
+use super::order::work_through;
 use super::preemption::Preemption;
 use crate::{
-    cluster::{NodeRef, PodRef, Text},
+    cluster::{NodeRef, PodRef},
     placement::{ClusterState, PlacementOdds, Presence},
 };
 
@@ -19,7 +19,7 @@ const LEAST_VISITS_FOR_A_POD: usize = 100;
 
 /// One way in which the scheduler may work through its queue.
 #[derive(Default)]
-pub(in crate::analysis) struct Run<'a> {
+pub(crate) struct Run<'a> {
     pub placed: Vec<(PodRef<'a>, NodeRef<'a>)>,
     pub pending: Vec<PodRef<'a>>,
     /// Running pods that had to make way. Those with an owner are in one of the other lists too.
@@ -40,7 +40,7 @@ impl<'a> Run<'a> {
     }
 }
 
-pub(in crate::analysis) struct Likeliest<'a> {
+pub(crate) struct Likeliest<'a> {
     pub run: Run<'a>,
     /// The share of the runs that left the same workloads with as many pods Pending.
     pub share: f64,
@@ -48,18 +48,11 @@ pub(in crate::analysis) struct Likeliest<'a> {
     pub most_pending: usize,
 }
 
-/// What the filters read of a pod, so that pods with the same value fit on the same nodes.
-pub(in crate::analysis) type Alike<'a> = (u32, &'a [Text]);
-
-pub(in crate::analysis) fn alike(pod: PodRef<'_>) -> Alike<'_> {
-    (pod.cohort, &pod.get().claims)
-}
-
 /// Schedules pods that arrive in waves, and leaves the result in the state.
 ///
 /// The order within a wave and the breaking of ties are up to chance, and both can decide which
 /// pod gets the last room. So the queue is run several times, and the commonest ending wins.
-pub(in crate::analysis) fn likeliest<'a>(
+pub(crate) fn likeliest<'a>(
     state: &mut ClusterState<'a>,
     waves: &[Vec<PodRef<'a>>],
 ) -> Likeliest<'a> {
@@ -113,17 +106,11 @@ fn schedule<'a>(
     // One pod's arrival can let another in, as with pod affinity, so the rest are tried again.
     loop {
         let placed_before = run.placed.len();
-        let mut queue = std::mem::take(&mut run.pending);
-        queue.sort_by_key(|pod| Reverse(pod.priority().unwrap_or(0)));
-        let mut refused = HashSet::default();
-        for pod in queue {
-            if refused.contains(&alike(pod))
-                || !place(state, pod, preemption, &mut random, &mut run)
-            {
-                refused.insert(alike(pod));
-                run.pending.push(pod);
-            }
-        }
+        let queue = std::mem::take(&mut run.pending);
+        let refused = work_through(queue, |pod| {
+            place(state, pod, preemption, &mut random, &mut run)
+        });
+        run.pending.extend(refused.into_iter().flatten());
         if run.placed.len() == placed_before {
             return run;
         }

@@ -12,7 +12,11 @@ struct Tally {
 }
 
 /// `before` is the cluster before any change, and `scaled` has a pod of each scaled workload.
-pub(super) fn recount_budgets(store: &mut Store, before: &Snapshot, scaled: &[PodRef<'_>]) {
+pub(in crate::analysis) fn recount_budgets(
+    store: &mut Store,
+    before: &Snapshot,
+    scaled: &[PodRef<'_>],
+) {
     let earlier = tallies(before, before.pods().map(|pod| pod.get()));
     let later = tallies(before, store.pods());
     let mut resized = Vec::new();
@@ -27,27 +31,15 @@ pub(super) fn recount_budgets(store: &mut Store, before: &Snapshot, scaled: &[Po
         let is_resized = resized.contains(&key);
         // It starts from the status before any change, since the store may hold an earlier recount.
         let mut budget = old.clone();
-        budget.healthy = old.healthy.saturating_add(now.ready - then.ready).max(0);
-        if is_resized {
-            budget.expected = now.pods;
-            if let Some(rule) = budget.rule {
-                budget.desired_healthy = rule.desired_healthy(now.pods);
-            }
-        }
         if is_resized || now.ready != then.ready {
-            // A status allows less than its surplus just after an eviction, or if its sync has failed.
-            let withheld = surplus(old).saturating_sub(old.allowed).max(0);
-            budget.allowed = (surplus(&budget) - withheld).max(0);
+            let healthy = old.healthy.saturating_add(now.ready - then.ready).max(0);
+            budget.recount(healthy, if is_resized { now.pods } else { old.expected });
         }
         updated.push((key, Object::DisruptionBudget(Arc::new(budget))));
     }
     if let Some(budgets) = store.tables.get_mut(&Kind::PodDisruptionBudget) {
         budgets.extend(updated);
     }
-}
-
-fn surplus(budget: &DisruptionBudget) -> i32 {
-    budget.healthy.saturating_sub(budget.desired_healthy).max(0)
 }
 
 fn key_of(pod: &Pod, budget: &DisruptionBudget) -> Key {

@@ -9,7 +9,7 @@ use crate::{
 
 /// Pods of mixed sizes, in some order, can leave each node a gap that is just too small for the
 /// largest. With 250m left on each of four nodes, a last pod of 500m would stay where it is.
-pub(super) fn could_strand_a_pod<'a>(
+pub(crate) fn could_strand_a_pod<'a>(
     state: &ClusterState<'a>,
     pods: &[PodRef<'a>],
     receivers: &[NodeRef<'a>],

@@ -1,12 +1,10 @@
 //! Bin packing with the scheduler's filters and without its scores. It says what is possible, at
 //! a small part of the cost of a prediction, which says what would happen.
 
-use super::prices::Prices;
+use super::{Thresholds, Weights, stays_within};
 use crate::{
     cluster::{NodeRef, PodRef},
-    cycle::Trial,
     placement::{ClusterState, Moment, PodFilter, Standing, Suitability},
-    strategies::utilization::{Thresholds, exceeds, percent},
 };
 
 /// Which of the nodes that a pod fits on it gets.
@@ -21,22 +19,11 @@ pub(crate) enum Fit {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Packer<'p> {
-    pub prices: &'p Prices,
+    pub weights: &'p Weights,
     /// No node is filled above these percentages.
     pub targets: &'p Thresholds,
     /// See [`Standing::redundancy`].
     pub keeps_redundancy: bool,
-}
-
-/// Whether a node is at or below each target, given what it would have requested of a resource.
-pub(crate) fn stays_within(
-    targets: &Thresholds,
-    node: NodeRef<'_>,
-    requested: impl Fn(&str) -> i64,
-) -> bool {
-    !exceeds(targets, |name| {
-        percent(requested(name), node.allocatable(name))
-    })
 }
 
 impl Packer<'_> {
@@ -68,8 +55,8 @@ impl Packer<'_> {
                     .is_none_or(|redundancy| redundancy.holds_on(*node))
         });
         let room = |node: &NodeRef<'a>| {
-            let requested = self.prices.worth(&filter.load(*node).requests);
-            let allocatable = self.prices.worth(&node.allocatable);
+            let requested = self.weights.worth(&filter.load(*node).requests);
+            let allocatable = self.weights.worth(&node.allocatable);
             allocatable.saturating_sub(requested)
         };
         match fit {
@@ -77,23 +64,5 @@ impl Packer<'_> {
             Fit::Tightest => possible.min_by_key(room),
             Fit::Loosest => possible.max_by_key(room),
         }
-    }
-
-    /// Moves the pods in the trial, in their order. Stops at the first that fits nowhere.
-    pub fn pack<'a>(
-        &self,
-        trial: &mut Trial<'_, 'a>,
-        pods: &[PodRef<'a>],
-        receivers: impl IntoIterator<Item = NodeRef<'a>> + Clone,
-        fit: Fit,
-    ) -> Result<(), PodRef<'a>> {
-        for &pod in pods {
-            if pod.gets_scheduled_replacement() {
-                let node = self.choose(trial.state(), pod, receivers.clone(), fit);
-                trial.assume(pod, node.ok_or(pod)?);
-            }
-            trial.remove(pod);
-        }
-        Ok(())
     }
 }

@@ -1,4 +1,0 @@
-mod fake_cluster;
-mod faults;
-mod moves;
-mod process;
