@@ -89,7 +89,7 @@ metadata:
     app.kubernetes.io/name: reseat
     app.kubernetes.io/version: 0.1.0
   annotations:
-    reseat/field-manager: reseat
+    reseat/field-manager: reseat.kube-system
     reseat/marks: pods
 rules:
   - apiGroups: [""]
@@ -148,7 +148,7 @@ metadata:
     app.kubernetes.io/name: reseat
     app.kubernetes.io/version: 0.1.0
   annotations:
-    reseat/field-manager: reseat
+    reseat/field-manager: reseat.kube-system
     reseat/marks: pods
 subjects:
   - kind: ServiceAccount
@@ -225,7 +225,7 @@ spec:
               image: "reseat:0.1.0"
               imagePullPolicy: IfNotPresent
               args:
-                - "--field-manager=reseat"
+                - "--field-manager=reseat.kube-system"
                 - "--policy-config-file=/policy-dir/policy.yaml"
                 - "--state-configmap=kube-system/reseat-state"
                 - "--v=3"

@@ -105,7 +105,7 @@ metadata:
     app.kubernetes.io/name: reseat
     app.kubernetes.io/version: 0.1.0
   annotations:
-    reseat/field-manager: reseat
+    reseat/field-manager: reseat.kube-system
     reseat/marks: pods
 rules:
   - apiGroups: [""]
@@ -164,7 +164,7 @@ metadata:
     app.kubernetes.io/name: reseat
     app.kubernetes.io/version: 0.1.0
   annotations:
-    reseat/field-manager: reseat
+    reseat/field-manager: reseat.kube-system
     reseat/marks: pods
 subjects:
   - kind: ServiceAccount
@@ -297,8 +297,9 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - "--descheduling-interval=5m"
-            - "--field-manager=reseat"
+            - "--field-manager=reseat.kube-system"
             - "--leader-elect=true"
+            - "--min-interval=10s"
             - "--policy-config-file=/policy-dir/policy.yaml"
             - "--state-configmap=kube-system/reseat-state"
             - "--v=3"

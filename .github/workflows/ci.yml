@@ -33,3 +33,15 @@ jobs:
       - uses: actions/checkout@v4
       - run: docker build --tag reseat .
       - run: docker run --rm --read-only --entrypoint /bin/descheduler reseat --help
+      - uses: azure/setup-helm@v4
+      - uses: helm/kind-action@v1
+        with:
+          install_only: true
+      - name: Run the end-to-end test on kind
+        run: |
+          echo '{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, nodes: [{role: control-plane}, {role: worker}, {role: worker}, {role: worker}]}' |
+            kind create cluster --config - --kubeconfig "$RUNNER_TEMP/kubeconfig" --wait 3m
+          docker tag reseat reseat:test
+          kind load docker-image reseat:test
+          docker cp "$(docker create reseat):/bin/reseat" "$RUNNER_TEMP/reseat"
+          PATH=$RUNNER_TEMP:$PATH tests/end-to-end "$RUNNER_TEMP/kubeconfig" reseat:test

@@ -106,6 +106,9 @@ jobAnnotations: {}
 ## Deployment only
 
 deschedulingInterval: 5m
+# A change that matters, such as a new or cordoned node, starts an extra cycle, at
+# the soonest this long after the last one. With "", cycles run only on the interval.
+minInterval: 10s
 replicas: 1  # more than one needs leaderElection
 deploymentAnnotations: {}
 

@@ -66,10 +66,8 @@ impl<'a> LiveEvictor<'a> {
             let approach = self
                 .gate
                 .approach(request.cooldown.as_ref(), &self.link.guard);
-            match platform::wait_for(approach).map_err(Answer::halted)? {
-                Passage::Open => return Ok(()),
-                Passage::StoredCooldown => self.schedule.skip_the_wait(),
-                Passage::TookToken => {}
+            if platform::wait_for(approach).map_err(Answer::halted)? == Passage::Open {
+                return Ok(());
             }
         }
     }

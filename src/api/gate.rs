@@ -17,12 +17,16 @@ use crate::{
 
 /// Keeps the ledger where the next leader will find it.
 pub(crate) trait LedgerStore: Send + Sync {
-    /// It is stored before the eviction that starts it, so that it holds after a `kill -9`.
+    /// It is stored before the eviction that starts it, so that it holds after a `kill -9`. Returns
+    /// whether that took a request.
     fn store_cooldown<'s>(
         &'s self,
         cooldown: &'s Cooldown,
         guard: &'s Guard,
-    ) -> Pin<Box<dyn Future<Output = Result<(), StopReason>> + 's>>;
+    ) -> Pin<Box<dyn Future<Output = Result<bool, StopReason>> + 's>>;
+
+    /// The eviction has been sent, so the cooldown counts from now.
+    fn confirm_cooldown(&self, cooldown: &Cooldown);
 
     /// The eviction did not happen after all.
     fn withdraw_cooldown(&self, cooldown: &Cooldown);
@@ -71,8 +75,9 @@ impl Gate {
             self.turn_back();
             self.cooldown = Some(cooldown.clone());
             let stored = ledger.store_cooldown(cooldown, guard).await;
-            stored.inspect_err(|_| self.turn_back())?;
-            return Ok(Passage::StoredCooldown);
+            if stored.inspect_err(|_| self.turn_back())? {
+                return Ok(Passage::StoredCooldown);
+            }
         }
         if !self.has_token {
             guard.bound(Duration::ZERO, self.client.take_turn()).await?;
@@ -85,10 +90,11 @@ impl Gate {
     /// The write has been sent. Its cooldown stands only if the write may have been made.
     pub fn spend(&mut self, cooldown: Option<&Cooldown>, answer: &Answer) {
         self.has_token = false;
-        if cooldown.is_none() {
+        let (Some(cooldown), Some(ledger)) = (cooldown, &self.ledger) else {
             return;
-        }
+        };
         if answer.may_be_done() {
+            ledger.confirm_cooldown(cooldown);
             self.cooldown = None;
         } else {
             self.turn_back();

@@ -253,13 +253,14 @@ impl History {
     /// The end of a move completes the record of its eviction.
     fn add(&mut self, record: Record) {
         let same_move = self.records.iter_mut().find(|earlier| {
+            let is_open = earlier.action == Action::Unconfirmed && earlier.result.is_none();
             earlier.uid == record.uid
-                && (earlier.time == record.time || earlier.is_confirmed_eviction())
+                && (earlier.time == record.time || is_open || earlier.is_confirmed_eviction())
         });
         if let Some(earlier) = same_move {
             // Only the end of a move tells a surge from a plain eviction.
-            if record.action == Action::Surged {
-                earlier.action = Action::Surged;
+            if record.action == Action::Surged || earlier.action == Action::Unconfirmed {
+                earlier.action = record.action;
             }
             if record.result.is_some() {
                 earlier.result = record.result;

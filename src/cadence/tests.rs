@@ -98,3 +98,73 @@ fn absurd_waits_are_cut() {
         LONGEST_WAIT
     );
 }
+
+/// The starts of the runs in the first 190 s, with a `+` for an extra one. Ticks are 60 s apart,
+/// each run works for `work` seconds, and each pull settles for 2 s.
+async fn with_pulls(
+    schedule: fn(Duration) -> Schedule,
+    work: u64,
+    pulls: impl IntoIterator<Item = u64>,
+) -> String {
+    let seconds = Duration::from_secs;
+    let begun = Instant::now();
+    let stop = CancellationToken::new();
+    let trigger = Trigger::default();
+    let mut starts = Vec::new();
+    let running = schedule(seconds(60))
+        .with_extra_runs(trigger.clone(), seconds(5))
+        .run(&stop, |tick| {
+            assert_eq!(tick.drift, Duration::ZERO);
+            starts.push(format!(
+                "{}{}",
+                if tick.is_extra { "+" } else { "" },
+                begun.elapsed().as_secs()
+            ));
+            tokio::time::sleep(seconds(work))
+        });
+    let pulling = async {
+        for pull in pulls {
+            tokio::time::sleep_until(begun + seconds(pull)).await;
+            trigger.pull(seconds(2));
+        }
+        tokio::time::sleep_until(begun + seconds(190)).await;
+        stop.cancel();
+    };
+    tokio::join!(running, pulling);
+    starts.join(" ")
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_of_pulls_gives_one_extra_run_and_moves_no_tick() {
+    assert_eq!(
+        with_pulls(Schedule::non_sliding, 1, [20, 21, 22]).await,
+        "0 +24 60 120 180"
+    );
+    assert_eq!(
+        with_pulls(Schedule::sliding, 1, [20, 21, 22]).await,
+        "0 +24 61 122 183"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_extra_run_keeps_its_distance_from_the_runs_on_both_sides() {
+    assert_eq!(
+        with_pulls(Schedule::non_sliding, 4, [1]).await,
+        "0 +9 60 120 180"
+    );
+    assert_eq!(
+        with_pulls(Schedule::non_sliding, 4, [56]).await,
+        "0 60 120 180"
+    );
+    // The tick came before the change had settled.
+    assert_eq!(
+        with_pulls(Schedule::non_sliding, 4, [59]).await,
+        "0 60 +69 120 180"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_constant_change_extra_runs_take_a_tenth_of_the_time() {
+    let starts = with_pulls(Schedule::non_sliding, 4, 1..190).await;
+    assert_eq!(starts, "0 +9 +49 60 +89 120 +129 +169 180");
+}

@@ -6,8 +6,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{
-    CompiledPolicy, CycleInput, EnabledStrategy, Profile, UsageProvider, admission::Facts,
-    workloads::Workloads,
+    EnabledStrategy, Profile, Rules, UsageProvider, admission::Facts, workloads::Workloads,
 };
 use crate::{
     cluster::{Millis, NodeRef, PodRef, Snapshot},
@@ -16,7 +15,7 @@ use crate::{
 
 pub(super) struct Context<'a> {
     pub snapshot: &'a Snapshot,
-    pub policy: &'a CompiledPolicy,
+    pub policy: &'a Rules,
     pub usage: &'a dyn UsageProvider,
     pub now: Millis,
     /// `--prediction` is on.
@@ -43,22 +42,26 @@ pub(super) struct Scope<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(input: &CycleInput<'a>, index: &Index<'a>) -> Self {
-        let profiles = input.policy.profiles.iter();
+    pub fn new(
+        policy: &'a Rules,
+        index: &Index<'a>,
+        usage: &'a dyn UsageProvider,
+        now: Millis,
+        predicts: bool,
+    ) -> Self {
+        let snapshot = index.snapshot;
+        let profiles = policy.profiles.iter();
         Self {
-            snapshot: input.snapshot,
-            policy: input.policy,
-            usage: input.usage,
-            now: input.now,
-            predicts: input.prediction,
-            is_in_trouble: input
-                .policy
-                .breaker
-                .holds_optional_moves(input.snapshot, input.now),
-            workloads: Workloads::new(input.snapshot),
+            snapshot,
+            policy,
+            usage,
+            now,
+            predicts,
+            is_in_trouble: policy.breaker.holds_optional_moves(snapshot, now),
+            workloads: Workloads::new(snapshot),
             windows: RefCell::default(),
             scopes: profiles
-                .map(|profile| Scope::new(input, profile, index))
+                .map(|profile| Scope::new(policy, profile, index, now))
                 .collect(),
         }
     }
@@ -96,10 +99,10 @@ impl<'a> Context<'a> {
 }
 
 impl<'a> Scope<'a> {
-    fn new(input: &CycleInput<'a>, profile: &Profile, index: &Index<'a>) -> Self {
-        let snapshot = input.snapshot;
+    fn new(policy: &Rules, profile: &Profile, index: &Index<'a>, now: Millis) -> Self {
+        let snapshot = index.snapshot;
         let set = NodeSet::of(snapshot, |node| {
-            input.policy.selects(&node) && profile.node_selector.matches(&node.labels)
+            policy.selects(&node) && profile.node_selector.matches(&node.labels)
         });
         let fit_among = match &profile.protections.fit_among {
             Some(selector) => snapshot
@@ -115,7 +118,7 @@ impl<'a> Scope<'a> {
                 .collect(),
             set: index.share(set),
             fit_among,
-            open_until: profile.open_until(input.now),
+            open_until: profile.open_until(now),
         }
     }
 

@@ -1,10 +1,10 @@
 //! Decides whether a pod may go, and keeps count of those that have. It reports nothing and
 //! calls nobody, so a cycle, a trial, the last look and the queue of moves can all use it.
 
+use super::planned::QueueView;
 use super::planned::Urgency;
 use super::{
-    CycleInput, EnabledStrategy, KeepReason, Ledger, Method, MoveSettings, NoSurge, QueuedMove,
-    Surge,
+    EnabledStrategy, KeepReason, Method, MoveSettings, NoSurge, QueuedMove, Surge,
     admission::{
         Action, Candidate, Charge, EvictionCounts, Question, Refusal, admit, budget_charged_for,
         causes_downtime, check_surge,
@@ -84,14 +84,19 @@ pub(super) struct Decider<'a> {
 
 impl<'a> Decider<'a> {
     /// Starts from the snapshot, with what the ledger and the queue know and it does not show yet.
-    pub fn new(input: &CycleInput<'a>, ledger: Ledger) -> Self {
-        let state = input.cluster_state();
+    pub fn new(
+        context: Context<'a>,
+        history: History<'a>,
+        state: ClusterState<'a>,
+        queue: Option<&'a QueueView>,
+    ) -> Self {
+        let snapshot = context.snapshot;
         let mut decider = Self {
-            context: Context::new(input, &state.index),
-            history: History::new(ledger, input),
+            simulation: Simulation::new(state, context.policy.grace_period),
+            context,
+            history,
             goals: Goals::default(),
             counts: EvictionCounts::default(),
-            simulation: Simulation::new(state, input.policy.grace_period),
         };
         for pod in decider.history.evicted_but_not_shown() {
             decider.recall_eviction(pod, true);
@@ -103,15 +108,15 @@ impl<'a> Decider<'a> {
                 ..Charge::nothing(pod)
             });
         }
-        if input.prediction {
+        if decider.context.predicts {
             decider.simulation.assume_awaited_pods();
         }
-        if let Some(queue) = input.queue {
-            decider.counts.start_from(&queue.spent, input.snapshot);
+        if let Some(queue) = queue {
+            decider.counts.start_from(&queue.spent, snapshot);
             for node in queue
                 .closed
                 .iter()
-                .filter_map(|name| input.snapshot.node_named(name))
+                .filter_map(|name| snapshot.node_named(name))
             {
                 decider.change_state(|state| state.close(node));
             }
@@ -280,8 +285,15 @@ impl<'a> Decider<'a> {
 
     /// The checks, then the prediction. It changes nothing: see [`apply`](Self::apply).
     pub fn decide(&mut self, pick: &Pick<'a>) -> Result<Approval<'a>, Refusal> {
-        let (method, no_surge) = self.first_method(pick);
-        admit(&self.candidate(pick, method), pick.question)?;
+        let (mut method, mut no_surge) = self.first_method(pick);
+        let mut admitted = admit(&self.candidate(pick, method), pick.question);
+        if pick.question == Question::MayGoAtLast
+            && admitted.is_err_and(|refusal| refusal.reason == KeepReason::QuotaInUse)
+        {
+            (method, no_surge) = (Method::Evict, Some(NoSurge::Quota));
+            admitted = admit(&self.candidate(pick, method), pick.question);
+        }
+        admitted?;
         let mut predicted = self.predict(pick, method);
         if let Ok(forecast) = predicted {
             return self.approve(pick, method, no_surge, forecast);
@@ -364,7 +376,11 @@ impl<'a> Decider<'a> {
         let may_be_stranded = method == Method::Evict
             && !is_optional
             && self.context.policy.evicts_without_room(strategy);
+        // A surge risks nothing, and a sibling with a disk of its own says nothing of this pod.
+        let ignores_siblings =
+            pick.is_drain() && (method == Method::Surge || !pod.claims.is_empty());
         match predicted {
+            Ok(forecast) if ignores_siblings => Ok(forecast),
             // The scheduler has just failed to place a replica, whatever our model says.
             Ok(forecast)
                 if forecast.is_placed()

@@ -1,10 +1,12 @@
 //! Acts on the pods that strategies pick: asks the `Decider`, evicts or queues, and reports.
 
+use super::ports::Hint;
+use crate::cycle::answer::Answer;
 use std::fmt::Display;
 
 use super::{
-    Answer, Batch, Decision, EnabledStrategy, EvictionRequest, Evictor, Hint, How, KeepReason,
-    Kept, Method, Observer, Obstacle, Outcome, PlannedMove, Profile, StopReason, Trial,
+    Batch, Decision, EnabledStrategy, EvictionRequest, Evictor, How, KeepReason, Kept, Method,
+    Observer, Obstacle, Outcome, PlannedMove, Profile, StopReason, Trial,
     admission::{Action, Candidate, Question},
     context::Scope,
     decider::{Approval, Decider, Pick},

@@ -1,20 +1,11 @@
 //! Tells `plan` and `explain` where the policy's `moves` would rescue a pod or avoid downtime.
 
+use super::ports::Hint;
 use super::{
     KeepReason, Method, MoveSettings, Surge,
     admission::Question,
     decider::{Decider, Pick},
 };
-
-/// A setting under `moves` that the policy lacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Hint {
-    /// With `moves` at all, the pod would wait for its turn.
-    Queue,
-    Surge,
-    Steer,
-    SurgeAndSteer,
-}
 
 /// Whether any setting under `moves` could make a difference to a pod that is kept for this reason.
 pub(super) fn could_be_rescued(reason: KeepReason) -> bool {

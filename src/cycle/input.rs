@@ -1,8 +1,9 @@
 //! All that goes into one cycle.
 
+use super::compiled::CompiledPolicy;
 use std::rc::Rc;
 
-use super::{CompiledPolicy, QueueView, StopReason, UsageProvider};
+use super::{QueueView, StopReason, UsageProvider};
 use crate::{
     cluster::{Millis, NodeRef, PodRef, Snapshot},
     placement::{ClusterState, Index, Scheduler},

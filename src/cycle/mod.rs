@@ -10,6 +10,8 @@
 //! | `history` | What did earlier cycles do, and how did it end? |
 
 mod admission;
+mod answer;
+mod compiled;
 mod consolidation;
 mod context;
 mod decider;
@@ -38,20 +40,21 @@ mod window;
 mod workloads;
 
 pub(crate) use admission::{Protections, Threshold};
+pub(crate) use answer::Answer;
+pub(crate) use compiled::CompiledPolicy;
 pub(crate) use consolidation::{Capacity, Consolidation, PinnedNode};
 pub(crate) use dispatcher::{Dispatcher, Ruling, Start, Turn};
 pub(crate) use evacuation::{Evacuation, try_evacuating};
 pub use handle::Cycle;
-pub(crate) use hints::Hint;
 pub(crate) use history::{Ledger, ledger, ledger::Cooldown};
 pub(crate) use input::CycleInput;
 pub(crate) use last_look::LastLook;
 pub(crate) use planned::{
     Batch, Method, MoveSettings, PlannedMove, QueueView, QueuedMove, Spent, Surge, Urgency,
 };
-pub(crate) use policy::{Allowance, Breaker, CompiledPolicy, EnabledStrategy, Limits, Profile};
+pub(crate) use policy::{Allowance, Breaker, EnabledStrategy, Limits, Profile, Rules};
 pub(crate) use ports::{
-    Answer, Decision, DryRun, EvictionRequest, Evictor, FollowUp, How, Observer, UsageProvider,
+    Decision, DryRun, EvictionRequest, Evictor, FollowUp, Hint, How, Observer, UsageProvider,
 };
 pub(crate) use prediction::MOST_STEERING_TAINTS;
 pub use prediction::{Goal, Judge, Mover, Place};

@@ -1,14 +1,12 @@
 //! A checked policy, as a cycle takes it.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use super::{
-    MoveSettings, Needs, Protections, Reads, StopReason, Strategy, Surge, Threshold, Window,
-};
+use super::{MoveSettings, Needs, Protections, Reads, StopReason, Surge, Threshold, Window};
 use crate::cluster::{Kind, Millis, Node, NodeRef, Phase, Pod, Selector, Snapshot, Store, millis};
 
 #[derive(Clone, Default)]
-pub(crate) struct CompiledPolicy {
+pub(crate) struct Rules {
     pub node_selector: Selector,
     /// Only for `reseat drain`, which is often run on a node that is down.
     pub selects_unready_nodes: bool,
@@ -73,9 +71,9 @@ pub(crate) struct EnabledStrategy {
     pub name: &'static str,
     pub profile_name: String,
     pub profile: usize,
-    /// Its index in [`CompiledPolicy::strategies`].
+    /// Its index in [`Rules::strategies`].
     pub position: usize,
-    pub implementation: Arc<dyn Strategy>,
+    pub needs: Needs,
     /// An explicit `nodeFit: false` or `topologyBalanceNodeFit: false`.
     pub waives_fit: bool,
 }
@@ -139,7 +137,7 @@ fn exceeds<T>(
     100.0 * bad > percent * all
 }
 
-impl CompiledPolicy {
+impl Rules {
     /// Whether the node is ready and matches the top-level `nodeSelector`.
     pub fn selects(&self, node: &Node) -> bool {
         (node.ready || self.selects_unready_nodes) && self.node_selector.matches(&node.labels)
@@ -175,6 +173,8 @@ impl CompiledPolicy {
         needs.required.extend([Kind::Node, Kind::Pod]);
         // Without them the API server still enforces the budgets.
         needs.optional.insert(Kind::PodDisruptionBudget);
+        // For a namespace's window.
+        needs.optional.insert(Kind::Namespace);
         if prediction {
             needs.add(Reads::default().placement().0);
             needs.optional.extend([Kind::Service, Kind::StorageClass]);
@@ -208,7 +208,7 @@ impl CompiledPolicy {
             ]);
         }
         for strategy in &self.strategies {
-            needs.add(strategy.implementation.reads().0);
+            needs.add(strategy.needs.clone());
         }
         for protections in self.active_protections() {
             needs.add(protections.needs());

@@ -1,10 +1,11 @@
 //! What a cycle needs from outside. It does no I/O and reads no clock itself.
 
+use super::answer::Answer;
 use std::{collections::HashMap, fmt::Display};
 
 use super::{
-    Batch, Consolidation, EnabledStrategy, Hint, KeepReason, Kept, Ledger, Method, NoSurge,
-    Outcome, StopReason,
+    Batch, Consolidation, EnabledStrategy, KeepReason, Kept, Ledger, Method, NoSurge, Outcome,
+    StopReason,
     ledger::{Cooldown, Move},
 };
 use crate::cluster::{Key, Millis, NodeRef, Pod, PodRef, Reading};
@@ -25,66 +26,6 @@ pub(crate) struct EvictionRequest<'o> {
     pub ledger: &'o Ledger,
     /// It must be stored first, so that it holds even if the process is killed.
     pub cooldown: Option<Cooldown>,
-}
-
-/// What came of an eviction, or of another write for a move.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Answer {
-    Done,
-    /// KubeVirt has begun a migration.
-    Migrating,
-    /// It may have been done.
-    Unknown(String),
-    /// A disruption budget or a webhook says to ask again later.
-    PutOff(String),
-    Refused(String),
-    /// The API server says that a permission is missing.
-    Denied(String),
-    /// The server was throttling, or rejected our credentials. It never looked at the object.
-    NotProcessed(String),
-    Gone,
-    Changed,
-    /// The last look found a reason to keep the pod, so nothing was sent.
-    Kept(KeepReason),
-}
-
-impl Answer {
-    pub fn halted(stop: StopReason) -> Self {
-        Self::Kept(KeepReason::Halted(stop))
-    }
-
-    pub fn outcome(&self) -> Outcome {
-        match self {
-            Self::Done | Self::Migrating | Self::Unknown(_) => Outcome::Evicted,
-            Self::PutOff(_) | Self::Refused(_) => KeepReason::Refused.into(),
-            Self::Denied(_) => KeepReason::Halted(StopReason::Forbidden).into(),
-            Self::NotProcessed(_) => KeepReason::NotProcessed.into(),
-            Self::Gone => KeepReason::Gone.into(),
-            Self::Changed => KeepReason::Changed.into(),
-            Self::Kept(reason) => Outcome::from(*reason),
-        }
-    }
-
-    pub fn may_be_done(&self) -> bool {
-        self.outcome().is_evicted()
-    }
-
-    /// The API server's words, or the connection's.
-    pub fn error(&self) -> Option<&str> {
-        match self {
-            Self::Unknown(error)
-            | Self::PutOff(error)
-            | Self::Refused(error)
-            | Self::Denied(error)
-            | Self::NotProcessed(error) => Some(error),
-            Self::Done | Self::Migrating | Self::Gone | Self::Changed | Self::Kept(_) => None,
-        }
-    }
-
-    /// A queued move waits for its turn under a budget.
-    pub fn is_over_budget(&self) -> bool {
-        matches!(self, Self::PutOff(error) if error.contains("disruption budget"))
-    }
 }
 
 pub(crate) trait Evictor {
@@ -253,4 +194,14 @@ pub(crate) trait Observer {
 
     /// `to` is the node of the replacement.
     fn followed(&mut self, _moved: &Move, _workload: &str, _result: FollowUp, _to: Option<&str>) {}
+}
+
+/// A setting under `moves` that the policy lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Hint {
+    /// With `moves` at all, the pod would wait for its turn.
+    Queue,
+    Surge,
+    Steer,
+    SurgeAndSteer,
 }

@@ -1,5 +1,6 @@
 //! Runs the strategies of a policy over a snapshot, in order.
 
+use super::compiled::CompiledPolicy;
 use super::{
     Cycle, CycleInput, EnabledStrategy, Evictor, Kept, Ledger, Observer, Summary,
     admission::{check_protections, node_in_scope},
@@ -9,6 +10,7 @@ use super::{
     panics::catch_panic,
     prediction::Simulation,
 };
+use super::{context::Context, history::History, strategy::Strategy};
 use crate::{
     cluster::{NodeRef, PodRef},
     text::count,
@@ -42,7 +44,7 @@ impl<'a> CycleInput<'a> {
         if self.prediction {
             report_earlier_moves(&mut cycle.executor);
         }
-        run_strategies(&mut cycle);
+        run_strategies(&mut cycle, self.policy);
         // An eviction with no clear answer may have been cut short by a stop.
         if cycle.executor.report.summary.unknown > 0 {
             cycle.executor.stop_reason();
@@ -53,11 +55,11 @@ impl<'a> CycleInput<'a> {
 
     /// A cycle that knows every strategy's goal, and has no evictor or observer yet.
     fn start(&self, strategy: &'a EnabledStrategy, ledger: Ledger) -> Cycle<'a> {
-        let executor = Executor::new(strategy, Decider::new(self, ledger));
+        let executor = Executor::new(strategy, self.decider_without_goals(ledger));
         let mut cycle = Cycle { executor };
         for enabled in &self.policy.strategies {
             cycle.executor.strategy = enabled;
-            let goal = catch_panic(|| enabled.implementation.goal(&cycle));
+            let goal = catch_panic(|| self.policy.implementation(enabled).goal(&cycle));
             cycle.executor.decider.goals.add(enabled, goal);
         }
         cycle
@@ -67,8 +69,21 @@ impl<'a> CycleInput<'a> {
     pub(super) fn decider(&self, ledger: Ledger) -> Decider<'a> {
         match self.policy.strategies.first() {
             Some(first) => self.start(first, ledger).executor.decider,
-            None => Decider::new(self, ledger),
+            None => self.decider_without_goals(ledger),
         }
+    }
+
+    fn decider_without_goals(&self, ledger: Ledger) -> Decider<'a> {
+        let state = self.cluster_state();
+        let context = Context::new(
+            self.policy,
+            &state.index,
+            self.usage,
+            self.now,
+            self.prediction,
+        );
+        let history = History::new(ledger, &context, self.retry, self.dry_run, self.migrations);
+        Decider::new(context, history, state, self.queue)
     }
 
     /// Where the replacements of some pods would land, for a plan that was made with prediction off.
@@ -104,19 +119,20 @@ fn report_earlier_moves(executor: &mut Executor<'_>) {
     }
 }
 
-fn run_strategies(cycle: &mut Cycle<'_>) {
+fn run_strategies<'a>(cycle: &mut Cycle<'a>, policy: &'a CompiledPolicy) {
     let mut succeeded = Vec::new();
-    for strategy in &cycle.executor.decider.context.policy.strategies {
+    for strategy in &policy.strategies {
         if cycle.executor.stop_reason().is_some() {
             break;
         }
         cycle.executor.strategy = strategy;
         let report = &mut cycle.executor.report;
         report.tell(|observer| observer.strategy_began(strategy));
+        let implementation = policy.implementation(strategy);
         let result = if cycle.executor.in_dry_run_profile() {
-            run_on_paper(cycle)
+            run_on_paper(cycle, implementation)
         } else {
-            run_strategy(cycle)
+            run_strategy(cycle, implementation)
         };
         let report = &mut cycle.executor.report;
         match &result {
@@ -137,7 +153,7 @@ fn run_strategies(cycle: &mut Cycle<'_>) {
 }
 
 /// What a profile with `dryRun` evicts, only its own later strategies see.
-fn run_on_paper(cycle: &mut Cycle<'_>) -> Result<(), String> {
+fn run_on_paper(cycle: &mut Cycle<'_>, implementation: &dyn Strategy) -> Result<(), String> {
     let executor = &mut cycle.executor;
     let before = executor.decider.checkpoint();
     for (profile, approval) in &executor.on_paper {
@@ -147,12 +163,12 @@ fn run_on_paper(cycle: &mut Cycle<'_>) -> Result<(), String> {
             executor.decider.apply(approval);
         }
     }
-    let result = run_strategy(cycle);
+    let result = run_strategy(cycle, implementation);
     cycle.executor.decider.rollback(before);
     result
 }
 
-fn run_strategy(cycle: &mut Cycle<'_>) -> Result<(), String> {
+fn run_strategy(cycle: &mut Cycle<'_>, implementation: &dyn Strategy) -> Result<(), String> {
     let enabled = cycle.executor.strategy;
     report_protection_of_subject(cycle);
     let goal_is_sound = |cycle: &Cycle<'_>| match cycle.executor.decider.goals.failure(enabled) {
@@ -163,12 +179,7 @@ fn run_strategy(cycle: &mut Cycle<'_>) -> Result<(), String> {
 
     let earlier_picks = cycle.executor.report.picks;
     cycle.executor.report.idle_because = None;
-    catch_panic(|| {
-        enabled
-            .implementation
-            .run(cycle)
-            .map_err(|error| error.to_string())
-    })??;
+    catch_panic(|| implementation.run(cycle).map_err(|error| error.to_string()))??;
     if cycle.executor.report.picks == earlier_picks {
         let why = why_idle(cycle);
         let report = &mut cycle.executor.report;

@@ -173,7 +173,7 @@ impl Host for DaemonHost {
                 self.term.trigger.pull(SETTLING);
             }
         }
-        if must_save || (has_emptied && self.persistence.has_unsaved_history()) {
+        if must_save || (has_emptied && self.persistence.has_unsaved()) {
             // A failure is logged and counted, and the next cycle's write makes up for it.
             let _ = self.persistence.save(&self.term.guard()).await;
         }

@@ -3,6 +3,7 @@
 use super::pause::PauseSwitch;
 use crate::cluster::Pod;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
@@ -46,6 +47,8 @@ pub(super) struct Persistence {
     /// What the next save adds to the stored history.
     unsaved: Mutex<Vec<Entry>>,
     pause: Arc<PauseSwitch>,
+    /// The ConfigMap may hold a cooldown for an eviction that did not happen.
+    has_withdrawn: AtomicBool,
     /// `None` without `--state-configmap`. The state is then lost when the process ends.
     store: Option<tokio::sync::Mutex<StateStore>>,
     metrics: Arc<Metrics>,
@@ -63,6 +66,7 @@ impl Persistence {
             state: Mutex::default(),
             unsaved: Mutex::default(),
             pause: Arc::clone(&services.pause),
+            has_withdrawn: AtomicBool::new(false),
             store: store.map(tokio::sync::Mutex::new),
             metrics: Arc::clone(&services.metrics),
             is_daemon: services.settings.is_daemon(),
@@ -101,8 +105,8 @@ impl Persistence {
         }
     }
 
-    pub fn has_unsaved_history(&self) -> bool {
-        !self.unsaved.lock().is_empty()
+    pub fn has_unsaved(&self) -> bool {
+        self.has_withdrawn.load(Ordering::Relaxed) || !self.unsaved.lock().is_empty()
     }
 
     /// Merges in what the ConfigMap holds.
@@ -112,6 +116,7 @@ impl Persistence {
 
     /// Merges in what the ConfigMap holds, and writes the result back.
     pub async fn save(&self, guard: &Guard) -> Result<(), SyncError> {
+        self.has_withdrawn.store(false, Ordering::Relaxed);
         self.sync(Direction::Save, guard).await
     }
 
@@ -199,18 +204,24 @@ impl LedgerStore for Persistence {
         &'s self,
         cooldown: &'s Cooldown,
         guard: &'s Guard,
-    ) -> Pin<Box<dyn Future<Output = Result<(), StopReason>> + 's>> {
+    ) -> Pin<Box<dyn Future<Output = Result<bool, StopReason>> + 's>> {
         Box::pin(async move {
-            self.change_ledger(|ledger| ledger.start_cooldown(cooldown.clone()));
+            self.confirm_cooldown(cooldown);
             let saved = self.save(guard).await;
-            saved.map_err(|_| guard.check().unwrap_or(StopReason::StateUnavailable))
+            saved.map_err(|_| guard.check().unwrap_or(StopReason::StateUnavailable))?;
+            Ok(self.store.is_some())
         })
+    }
+
+    fn confirm_cooldown(&self, cooldown: &Cooldown) {
+        self.change_ledger(|ledger| ledger.start_cooldown(cooldown.clone()));
     }
 
     fn withdraw_cooldown(&self, cooldown: &Cooldown) {
         let cooldowns = &mut self.state.lock().ledger.cooldowns;
         if cooldowns.get(&cooldown.workload) == Some(&cooldown.until) {
             cooldowns.remove(&cooldown.workload);
+            self.has_withdrawn.store(true, Ordering::Relaxed);
         }
     }
 

@@ -14,7 +14,6 @@ use super::services::Services;
 use crate::{
     analysis::placement_needs,
     api::{Cache, Guard, LeaseDeadline, check_move_permissions},
-    cluster::Kind,
     cycle::{Needs, UsageSource},
     moves::{Claim, SharedQueue},
     policy::Policy,
@@ -79,10 +78,6 @@ impl WatchedPolicy {
 fn needs(services: &Services, policy: &Policy) -> Needs {
     let settings = &services.settings;
     let mut needs = policy.compiled.needs(settings.prediction);
-    if settings.is_daemon() && settings.serve_metrics {
-        // To drop the metric series of deleted namespaces.
-        needs.optional.insert(Kind::Namespace);
-    }
     if !settings.is_daemon() {
         needs.own_pod = Some(hostname());
     }

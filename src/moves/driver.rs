@@ -3,6 +3,7 @@
 use crate::api::{Gate, Passage};
 use crate::cycle::Kept;
 use crate::cycle::QueueView;
+use crate::cycle::workload_key;
 use crate::cycle::{Answer, Cooldown};
 use crate::platform::now;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,11 +31,13 @@ const UNDO_PATIENCE: Duration = Duration::from_secs(12);
 /// How long a run that is to end by itself waits for broken watches, or for a failing patch.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(60);
 
+const STALL_AFTER: Duration = Duration::from_secs(2);
+
 /// The queue, as the cycles and the driver share it.
 #[derive(Clone)]
 pub(crate) struct SharedQueue {
     queue: Arc<Mutex<Queue>>,
-    /// Counts what others than the driver have changed. It moves only under the queue's lock.
+    /// Counts the changes that void a judgement under way. It moves only under the queue's lock.
     revision: Arc<AtomicU64>,
     wake: Arc<Notify>,
 }
@@ -71,15 +74,20 @@ impl SharedQueue {
 
 impl MoveQueue for SharedQueue {
     fn enqueue(&self, batch: Batch) {
-        self.change(|queue| queue.enqueue(batch, now()));
+        self.lock().enqueue(batch, now());
+        self.wake.notify_one();
     }
 
     fn admit_eviction(&self, pod: &Pod) -> bool {
-        self.change(|queue| queue.admit_eviction(pod, now()))
+        let mut queue = self.lock();
+        if pod.ready && queue.awaits_start_of(&workload_key(pod)) {
+            self.revision.fetch_add(1, Ordering::Relaxed);
+        }
+        queue.admit_eviction(pod, now())
     }
 
     fn forget_eviction(&self, pod: &Pod) {
-        self.change(|queue| queue.forget_eviction(pod));
+        self.lock().forget_eviction(pod);
     }
 }
 
@@ -126,6 +134,8 @@ pub(crate) trait Host {
 pub(crate) enum Until {
     /// The queue has nothing left to do, or the stop.
     Idle,
+    /// The same, or it has only moves that wait, and has had a moment to start them.
+    Stalled,
     Stopped,
 }
 
@@ -178,7 +188,8 @@ impl Answers {
 impl<H: Host> Driver<H> {
     /// An error names the marks that had to be left.
     pub async fn run(&mut self, until: Until) -> Result<()> {
-        let mut last_current = Instant::now();
+        let started = Instant::now();
+        let mut last_current = started;
         let mut undo_by = None;
         let mut answers = Answers::default();
         loop {
@@ -201,13 +212,13 @@ impl<H: Host> Driver<H> {
                 last_current = began;
             }
             let is_late = undo_by.is_some_and(|deadline| began >= deadline);
-            let is_cut_off = until == Until::Idle && began - last_current > OUTAGE_PATIENCE;
-            let is_ending = until == Until::Idle || undo_by.is_some();
+            let is_cut_off = until != Until::Stopped && began - last_current > OUTAGE_PATIENCE;
+            let is_ending = until != Until::Stopped || undo_by.is_some();
             match step {
                 Step::Idle if undo_by.is_some() && !self.guard.stop.is_cancelled() => {
                     bail!("patches failed for {OUTAGE_PATIENCE:?}, so the moves were undone");
                 }
-                Step::Idle if until == Until::Idle && answers.has_lost_state => {
+                Step::Idle if until != Until::Stopped && answers.has_lost_state => {
                     bail!("{}", Kept(KeepReason::Halted(StopReason::StateUnavailable)));
                 }
                 Step::Idle if is_ending => return Ok(()),
@@ -221,11 +232,19 @@ impl<H: Host> Driver<H> {
                 Step::Idle => self.sleep_until_needed().await,
                 Step::Write(write) => {
                     self.write(&write, undo_by, &mut answers).await;
-                    if until == Until::Idle && answers.keep_failing() {
+                    if until != Until::Stopped && answers.keep_failing() {
                         undo_by.get_or_insert(Instant::now() + UNDO_PATIENCE);
                     }
                 }
                 Step::Dispatch => self.dispatch().await,
+                Step::Wait
+                    if until == Until::Stalled
+                        && undo_by.is_none()
+                        && began - started > STALL_AFTER
+                        && self.queue.lock().is_stalled() =>
+                {
+                    return Ok(());
+                }
                 Step::Wait | Step::Stale => {
                     tokio::time::sleep(PAUSE.max(began.elapsed() * SPACING)).await;
                     self.wait_for_news(&mut changes).await;
@@ -249,10 +268,16 @@ impl<H: Host> Driver<H> {
             .await
         {
             Ok(Some(judged)) => {
-                // If a cycle has changed the queue meanwhile, the moves are judged again.
                 let mut queue = self.queue.lock();
                 if self.queue.revision.load(Ordering::Relaxed) == revision {
-                    *queue = judged.queue;
+                    queue.adopt(judged.queue);
+                    if let Some(gate) = &mut self.gate
+                        && gate
+                            .unspent_cooldown()
+                            .is_some_and(|workload| !queue.is_starting(workload))
+                    {
+                        gate.turn_back();
+                    }
                 }
             }
             Ok(None) => {}

@@ -1,5 +1,7 @@
 //! One move in flight, as a state machine. It is shown its workload, and names its next write.
 
+use super::waiting::DRAIN_PATIENCE;
+use crate::cycle::Urgency;
 use crate::cycle::{Answer, MoveSettings};
 use std::{sync::Arc, time::Duration};
 
@@ -62,6 +64,8 @@ enum Phase {
     Over(MoveResult),
     /// Nothing was changed, and the move can wait for its turn again.
     NotStarted,
+    /// The same, but admission has refused the release, so the pod is to be evicted first.
+    NotReleased,
 }
 
 /// What holds a replacement up, and since when.
@@ -86,7 +90,7 @@ struct Terms {
     downtime: bool,
     handover: Millis,
     may_migrate: bool,
-    is_drain: bool,
+    urgency: Urgency,
 }
 
 /// The workload as it was just before the first write.
@@ -147,7 +151,7 @@ impl Flight {
             downtime: start.downtime,
             handover: millis(start.handover),
             may_migrate: start.may_migrate,
-            is_drain: planned.settings.is_drain(),
+            urgency: planned.settings.urgency,
         };
         Self {
             method: start.method,
@@ -178,7 +182,7 @@ impl Flight {
             downtime: false,
             handover: millis(MoveSettings::default().handover),
             may_migrate: false,
-            is_drain: false,
+            urgency: Urgency::Policy,
         };
         let waits_until = expires.clamp(now, now + RECOVERY_PATIENCE);
         Self {
@@ -209,6 +213,10 @@ impl Flight {
             setback: None,
             complaint: None,
         }
+    }
+
+    fn is_drain(&self) -> bool {
+        self.terms.urgency != Urgency::Policy
     }
 
     fn is_recovered(&self) -> bool {
@@ -255,6 +263,10 @@ impl Flight {
         matches!(self.phase, Phase::Undoing(_) | Phase::Undone(..))
     }
 
+    pub fn could_not_release(&self) -> bool {
+        self.phase == Phase::NotReleased
+    }
+
     pub fn is_starting(&self) -> bool {
         self.phase == Phase::Starting
     }
@@ -276,7 +288,10 @@ impl Flight {
     /// The same, except that a recovered move is still finished if its replacement is Ready now.
     pub fn interrupt(&mut self) {
         match &mut self.recovered_until {
-            Some(until) => *until = Millis::MIN,
+            Some(until) => {
+                *until = Millis::MIN;
+                self.deadline = self.deadline.min(self.began + RECOVERY_TIMEOUT);
+            }
             None => self.undo(),
         }
     }
@@ -317,10 +332,10 @@ impl Flight {
             unchanged => unchanged,
         };
         match self.phase {
-            Phase::NotStarted => Status::NotStarted,
+            Phase::NotStarted | Phase::NotReleased => Status::NotStarted,
             // A drain waits for a budget for as long as it takes, but no mark may outlive its expiry.
             Phase::Over(MoveResult::Refused)
-                if self.terms.is_drain && matches!(self.refusal(), Some(Answer::PutOff(_))) =>
+                if self.is_drain() && matches!(self.refusal(), Some(Answer::PutOff(_))) =>
             {
                 Status::NotStarted
             }
@@ -390,6 +405,10 @@ impl Flight {
     }
 
     fn while_surging(&mut self, view: &WorkloadView<'_>, now: Millis) -> Phase {
+        if self.is_going() && self.phase == Phase::SteppingDown {
+            self.method = Method::Evict;
+            return Phase::Arriving(Stall::None);
+        }
         if self.is_going() {
             // Someone else has removed the pod, or an eviction that got no answer went through.
             let has_arrived = self.replacement_is_available(now) && self.misplacement().is_none();
@@ -425,11 +444,13 @@ impl Flight {
         // An unready pod adds nothing, and a drain cannot wait for a sibling that may never be Ready.
         let serves = self.pod.as_ref().is_some_and(|pod| pod.ready);
         let replica_set = view.replica_set(&self.info.pod);
-        let wanted = match replica_set.filter(|_| serves && !self.terms.is_drain) {
+        let wanted = match replica_set.filter(|_| serves && !self.is_drain()) {
             Some(set) => set.replicas,
             None => self.before.pods.ready,
         };
-        let keeps_its_pods = view.ready_without(&self.info.pod.uid) >= wanted;
+        let has_waited = |pod: &Arc<Pod>| self.is_drain() && is_available(pod, DRAIN_PATIENCE, now);
+        let keeps_its_pods = view.ready_without(&self.info.pod.uid) >= wanted
+            || self.replacement.as_ref().is_some_and(has_waited);
         if self.replacement_is_available(now) && keeps_its_pods {
             return match self.phase {
                 Phase::HandingOver(until) if now < until => self.phase,
@@ -444,7 +465,7 @@ impl Flight {
         }
 
         let stall = self.stall_of_surge(now);
-        let may_step_down = self.terms.is_drain && view.may_all_be_down(&self.info.pod);
+        let may_step_down = self.is_drain() && view.may_all_be_down(&self.info.pod);
         match stall {
             Stall::Unready(since)
                 if may_step_down && (now - since >= LEADER_PATIENCE || now >= self.deadline) =>
@@ -500,18 +521,20 @@ impl Flight {
     }
 
     fn while_arriving(&mut self, stall: Stall, view: &WorkloadView<'_>, now: Millis) -> Phase {
-        if let Some(setback) = self.setback.as_ref().filter(|_| !self.is_going()) {
+        // The pod of a virtual machine that has migrated stays, as Succeeded.
+        let has_left = self.is_going() || self.pod.as_ref().is_some_and(|pod| !pod.is_live());
+        if let Some(setback) = self.setback.as_ref().filter(|_| !has_left) {
             // The eviction got no clear answer, as when a webhook is down.
             return if now - setback.retry_at < STALL_PATIENCE {
                 Phase::Arriving(stall)
-            } else if self.terms.is_drain {
+            } else if self.is_drain() {
                 Phase::NotStarted
             } else {
                 Phase::Over(MoveResult::Refused)
             };
         }
         self.setback = None;
-        if self.terms.good_destinations == Destinations::None && self.is_going() {
+        if self.terms.good_destinations == Destinations::None && has_left {
             return Phase::Over(MoveResult::Arrived);
         }
         if let Some(result) = self.misplacement() {
@@ -522,7 +545,7 @@ impl Flight {
             .replacement
             .as_ref()
             .is_some_and(|pod| pod.phase == crate::cluster::Phase::Succeeded);
-        if self.is_going() && (self.replacement_is_available(now) || has_finished) {
+        if has_left && (self.replacement_is_available(now) || has_finished) {
             return Phase::Over(MoveResult::Arrived);
         }
         if self.is_rejected(view) {
@@ -686,17 +709,12 @@ impl Flight {
         })
     }
 
-    /// Takes the answer to a write to the pod itself, and adds what there is to tell.
-    pub fn on_answer(
-        &mut self,
-        write: &Write,
-        answer: &Answer,
-        now: Millis,
-        events: &mut Vec<Event>,
-    ) {
+    /// Takes the answer to a write to the pod itself, and returns what there is to tell.
+    pub fn on_answer(&mut self, write: &Write, answer: &Answer, now: Millis) -> Vec<Event> {
+        let mut events = Vec::new();
         let info = Arc::clone(&self.info);
         match (write, answer) {
-            (Write::Evict { .. }, _) => self.on_eviction(answer, now, events),
+            (Write::Evict { .. }, _) => self.on_eviction(answer, now, &mut events),
             (Write::MarkPod { .. }, Answer::Done) => {
                 self.phase = Phase::Releasing;
                 events.push(Event::Surging {
@@ -705,19 +723,25 @@ impl Flight {
                 });
             }
             (Write::MarkPod { .. }, Answer::Unknown(_)) => self.phase = Phase::Releasing,
+            (Write::MarkPod { .. }, Answer::Refused(_))
+                if self.terms.urgency == Urgency::ForcedDrain =>
+            {
+                self.phase = Phase::NotReleased;
+            }
             (_, Answer::Refused(_)) => {
                 self.note_setback(answer, now);
                 self.phase = Phase::Over(MoveResult::Refused);
             }
             _ => {}
         }
+        events
     }
 
     fn on_eviction(&mut self, answer: &Answer, now: Millis, events: &mut Vec<Event>) {
         let is_done = matches!(answer, Answer::Done | Answer::Migrating);
         let is_refusal = matches!(answer, Answer::Refused(_) | Answer::PutOff(_));
         // A drain keeps asking, as kubectl does.
-        let is_final = is_refusal && !answer.is_over_budget() && !self.terms.is_drain;
+        let is_final = is_refusal && !answer.is_over_budget() && !self.is_drain();
         let steps_down = self.phase == Phase::SteppingDown && is_done;
         self.phase = match self.method {
             Method::Surge if steps_down => Phase::Arriving(Stall::None),
@@ -735,6 +759,7 @@ impl Flight {
         }
 
         if steps_down {
+            self.method = Method::Evict;
             events.push(Event::SteppingDown {
                 info: Arc::clone(&self.info),
             });

@@ -1,6 +1,7 @@
 //! Brings the queue up to date with what the watches show.
 
 use crate::cycle::Answer;
+use crate::cycle::{Method, Surge};
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -194,10 +195,21 @@ impl Queue {
             if let Some(mut ticket) = entry.ticket {
                 if let Some(answer) = entry.flight.refusal() {
                     ticket.not_before = now + RETRY_AFTER;
-                    ticket.held_by = match answer {
-                        Answer::PutOff(_) => KeepReason::Budget,
-                        _ => KeepReason::Refused,
-                    };
+                    let is_put_off = matches!(answer, Answer::PutOff(_));
+                    ticket.hold(
+                        if is_put_off {
+                            KeepReason::Budget
+                        } else {
+                            KeepReason::Refused
+                        },
+                        now,
+                    );
+                    if entry.flight.method == Method::Surge {
+                        self.request_sweep();
+                    }
+                }
+                if entry.flight.could_not_release() {
+                    Arc::make_mut(&mut ticket.planned).settings.surge = Surge::Never;
                 }
                 self.waiting.put_back(ticket);
             }
@@ -228,12 +240,12 @@ impl Queue {
         if !self.in_flight.is_empty() {
             return;
         }
-        while let Some(position) = self.waiting.tickets.iter().position(|ticket| {
-            let since = self.waiting.last_end.max(ticket.queued_at);
-            ticket
-                .patience()
-                .is_some_and(|patience| now - since >= patience)
-        }) && let Some(ticket) = self.waiting.tickets.remove(position)
+        while let Some(position) = self
+            .waiting
+            .tickets
+            .iter()
+            .position(|ticket| ticket.has_waited_in_vain(self.waiting.last_end, now))
+            && let Some(ticket) = self.waiting.tickets.remove(position)
         {
             self.waiting
                 .cancel(&ticket, ticket.held_by, &mut self.events);
@@ -293,6 +305,7 @@ impl Queue {
     pub fn name_marks(&mut self, store: &Store, now: Millis) {
         let found = sweep(store, &self.claim, now);
         self.swept.next_sweep = None;
+        self.swept.named.retain(|target| target.is_marked(store));
         self.swept.overdue_marks = found.overdue;
         let pods = found.pods.iter().map(|(pod, _)| Target::of_pod(pod));
         let nodes: Vec<_> = self

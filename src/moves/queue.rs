@@ -232,19 +232,35 @@ impl Queue {
         self.cancel_waiting(reason);
     }
 
+    /// Takes the place of a copy whose moves have been judged, and keeps what cycles have added since.
+    pub fn adopt(&mut self, mut judged: Self) {
+        judged.waiting.catch_up_with(&mut self.waiting);
+        judged.evicted_by_cycles = std::mem::take(&mut self.evicted_by_cycles);
+        *self = judged;
+    }
+
+    /// Whether a move of this workload is about to make its first write.
+    pub fn is_starting(&self, workload: &str) -> bool {
+        let mut flights = self.in_flight.iter().map(|entry| &entry.flight);
+        flights.any(|flight| flight.is_starting() && workload_key(&flight.info.pod) == workload)
+    }
+
     /// Whether a move of this workload may still start.
     pub fn awaits_start_of(&self, workload: &str) -> bool {
-        let waiting = self
-            .waiting
-            .tickets
-            .iter()
-            .map(|ticket| &ticket.planned.pod);
-        let starting = self
-            .in_flight
-            .iter()
-            .filter(|entry| entry.flight.is_starting());
-        let mut pods = starting.map(|entry| &entry.flight.info.pod).chain(waiting);
-        pods.any(|pod| workload_key(pod) == workload)
+        let mut waiting = self.waiting.tickets.iter();
+        self.is_starting(workload)
+            || waiting.any(|ticket| workload_key(&ticket.planned.pod) == workload)
+    }
+
+    /// Moves wait, and nothing would be left behind if they were dropped.
+    pub fn is_stalled(&self) -> bool {
+        let has_writes = !self.taints.writes.is_empty()
+            || !self.swept.strays.is_empty()
+            || self.outbox.awaits_any();
+        self.has_moves()
+            && self.in_flight.is_empty()
+            && !has_writes
+            && self.taints.steering.is_none()
     }
 
     /// The next time at which there may be something to do, though no watch announces it.
@@ -314,7 +330,10 @@ impl Queue {
         let mut writes = of_flights
             .chain(self.taints.writes.iter().cloned())
             .chain(of_strays);
-        writes.find(|write| !self.outbox.holds(&write.target()))
+        // A pod that may not be patched may still be evicted.
+        let is_free =
+            |write: &Write| matches!(write, Write::Evict { .. }) && is_refused(&write.target());
+        writes.find(|write| is_free(write) || !self.outbox.holds(&write.target()))
     }
 
     /// The pod whose move this write begins, if it does.
@@ -329,11 +348,19 @@ impl Queue {
     pub fn on_answer(&mut self, write: &Write, answer: &Answer, now: Millis) {
         self.outbox.record(write, answer, now);
         let target = write.target();
-        for InFlight { flight, .. } in &mut self.in_flight {
-            if Target::of_pod(&flight.info.pod) == target {
-                flight.on_answer(write, answer, now, &mut self.events);
+        for InFlight { flight, ticket } in &mut self.in_flight {
+            if Target::of_pod(&flight.info.pod) != target {
+                continue;
             }
+            let mut events = flight.on_answer(write, answer, now);
+            if let (Write::Evict { .. }, Some(ticket)) = (write, ticket)
+                && ticket.last_answer.replace(answer.clone()).as_ref() == Some(answer)
+            {
+                events.clear();
+            }
+            self.events.append(&mut events);
         }
+
         let Answer::Refused(error) = answer else {
             return;
         };

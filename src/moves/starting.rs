@@ -139,7 +139,7 @@ impl Queue {
                     {
                         blocked_batches.insert(ticket.batch);
                     }
-                    ticket.held_by = reason;
+                    ticket.hold(reason, input.now);
                     still_waiting.push_back(ticket);
                 }
                 Ruling::Steer(nodes) => {

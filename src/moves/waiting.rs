@@ -1,5 +1,6 @@
 //! The moves that wait for their turn, and the batches that they belong to.
 
+use crate::cycle::Answer;
 use std::collections::BTreeMap;
 use std::{collections::VecDeque, sync::Arc};
 
@@ -21,27 +22,37 @@ pub(super) struct Ticket {
     /// Its position in the batch.
     position: usize,
     pub queued_at: Millis,
-    /// No other pod of its workload has been moving since then.
+    /// Since then it has been held by the same thing, and no other pod of its workload has been moving.
     pub held_since: Millis,
     /// The API server has put its eviction off until then.
     pub not_before: Millis,
     /// What holds it back, for when it gives up.
     pub held_by: KeepReason,
+    /// The answer to its last eviction. The same one again is not reported.
+    pub last_answer: Option<Answer>,
 }
 
 /// How long a drain waits for a workload to come to rest, where no budget asks for that.
-const DRAIN_PATIENCE: Millis = 30_000;
+pub(super) const DRAIN_PATIENCE: Millis = 30_000;
 
 impl Ticket {
-    /// How long it waits with no move ending before it gives up. `None` for ever.
-    pub fn patience(&self) -> Option<Millis> {
-        let settings = self.planned.settings;
-        let timeout = millis(settings.timeout);
-        if !settings.is_drain() {
-            return Some(timeout);
+    pub fn hold(&mut self, reason: KeepReason, now: Millis) {
+        if reason != self.held_by {
+            self.held_by = reason;
+            self.held_since = now;
         }
-        // All else is either waited for, as kubectl does, or becomes overdue.
-        matches!(self.held_by, KeepReason::Refused | KeepReason::RoomPromised).then_some(timeout)
+    }
+
+    /// Whether it gives up, given when a move last ended.
+    pub fn has_waited_in_vain(&self, last_end: Millis, now: Millis) -> bool {
+        let settings = self.planned.settings;
+        let since = match self.held_by {
+            _ if !settings.is_drain() => self.queued_at,
+            KeepReason::Refused | KeepReason::RoomPromised => self.held_since,
+            // A drain waits for all else, as kubectl does, or until it is overdue.
+            _ => return false,
+        };
+        now - since.max(last_end) >= millis(settings.timeout)
     }
 
     /// Whether it is a drain's, and has waited long enough for its workload to come to rest.
@@ -49,7 +60,10 @@ impl Ticket {
         let settings = self.planned.settings;
         let patience = match self.held_by {
             KeepReason::CannotSurge(_) | KeepReason::QuotaInUse => millis(settings.timeout),
-            _ => DRAIN_PATIENCE,
+            KeepReason::HalfOfWorkload | KeepReason::LastReady | KeepReason::EarlierPodUnready => {
+                DRAIN_PATIENCE
+            }
+            _ => return false,
         };
         settings.is_drain() && now - self.held_since >= patience
     }
@@ -121,8 +135,25 @@ impl WaitingMoves {
                 held_since: now,
                 not_before: now,
                 held_by: KeepReason::NoTurn,
+                last_answer: None,
             });
         }
+    }
+
+    /// Takes over the batches that were added to `newer` after this was copied from it.
+    pub fn catch_up_with(&mut self, newer: &mut Self) {
+        self.tickets.extend(
+            newer
+                .tickets
+                .drain(..)
+                .filter(|ticket| ticket.batch >= self.next_id),
+        );
+        self.batches
+            .append(&mut newer.batches.split_off(&self.next_id));
+        if newer.next_id > self.next_id {
+            self.next_dispatch = newer.next_dispatch;
+        }
+        self.next_id = newer.next_id;
     }
 
     /// Gives a move that did not start its old place.

@@ -1,5 +1,6 @@
 //! Checks a v1alpha2 document and builds its rules.
 
+use crate::cycle::Rules;
 use serde_json::Value;
 
 use super::{
@@ -75,11 +76,8 @@ fn compile(
     }
     // The sort is stable: every profile's `deschedule` in order, then every profile's `balance`.
     listed.sort_by_key(|entry| entry.point);
-    for (position, entry) in listed.iter_mut().enumerate() {
-        entry.strategy.position = position;
-    }
 
-    CompiledPolicy {
+    let mut policy = CompiledPolicy::new(Rules {
         node_selector,
         selects_unready_nodes: false,
         limits: Limits {
@@ -99,6 +97,10 @@ fn compile(
             pending_pods: file.circuit_breaker.max_pending_pods_percent,
         },
         profiles: built.profiles,
-        strategies: listed.into_iter().map(|entry| entry.strategy).collect(),
+        strategies: Vec::new(),
+    });
+    for (position, entry) in listed.into_iter().enumerate() {
+        policy.insert(position, entry.strategy, entry.implementation);
     }
+    policy
 }

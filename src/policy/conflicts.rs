@@ -100,7 +100,7 @@ fn check_usage_sources(
     ];
     for (source, name, is_declared) in sources {
         let reader = listed.iter().find(|entry| {
-            let needs = entry.strategy.implementation.reads().0;
+            let needs = entry.implementation.reads().0;
             needs.usage_sources.contains(&source)
         });
         match reader {

@@ -1,5 +1,6 @@
 //! Builds each profile: its protections, its windows and the strategies that it enables.
 
+use crate::cycle::Needs;
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
@@ -27,6 +28,7 @@ pub(super) struct Profiles {
 pub(super) struct Listed {
     pub point: ExtensionPoint,
     pub strategy: EnabledStrategy,
+    pub implementation: Arc<dyn Strategy>,
     /// Its index in that list.
     position: usize,
 }
@@ -187,17 +189,19 @@ impl Builder<'_> {
                 } else if let Some((name, config)) = configured.strategies.get_key_value(&**name)
                     && let Some(strategy) = &config.strategy
                 {
+                    let implementation = strategy.clone();
                     let strategy = EnabledStrategy {
                         name,
                         profile_name: written.name.clone(),
                         profile: self.built.profiles.len(),
-                        // Set once the running order is known.
+                        // These two are set when it is put in the running order.
                         position: 0,
-                        implementation: strategy.clone(),
+                        needs: Needs::default(),
                         waives_fit: evictor_waives_fit || config.waives_fit,
                     };
                     self.built.listed.push(Listed {
                         point: config.point,
+                        implementation,
                         strategy,
                         position,
                     });

@@ -138,7 +138,9 @@ fn a_protected_pod_with_no_room_has_both_blockers() {
         blockers(&cluster, ""),
         ["batch-1: job_pod", "batch-1: fits_nowhere"]
     );
-    assert_eq!(blockers(&cluster, "--force"), ["batch-1: fits_nowhere"]);
+    let forced = drain(&cluster, "old --force -o json").json();
+    assert_eq!(forced["blockers"], json!([]));
+    assert_eq!(forced["moves"][0]["despite"]["reason"], "fits_nowhere");
 }
 
 #[test]
@@ -153,7 +155,9 @@ fn only_a_surge_gets_past_min_available_and_nothing_past_max_unavailable_0() {
     ];
     cluster.extend(deployment("mail", &["old"], 100));
     cluster.extend(deployment("vault", &["old"], 100));
-    assert_eq!(blockers(&cluster, "--force"), ["db-1: pdb", "vault-1: pdb"]);
+    let plan = drain(&cluster, "old -o json").json();
+    assert_eq!(plan["blockers"], json!([]));
+    assert_eq!(pods(&plan, "waits"), ["db-1", "vault-1"]);
 }
 
 #[test]
@@ -228,6 +232,6 @@ fn the_plan_says_if_an_unready_pod_elsewhere_has_used_the_budget_up() {
     let plan = drain(&cluster, "old -o json").json();
     assert_eq!(plan["moves"][0]["heldBy"]["reason"], "pdb");
     let table = drain(&cluster, "old").ok();
-    let held = "0 blockers. 1 pod must first wait for a budget.\n";
+    let held = "0 blockers. 1 pod must wait first.\n";
     assert!(table.contains(held), "{table}");
 }

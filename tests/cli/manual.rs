@@ -47,7 +47,7 @@ fn the_schema_file_is_current() {
 fn the_examples_are_real_output() {
     assert_generated("README.md", "demo", &output("plan --demo"));
     assert_generated(
-        "docs/moves.md",
+        "docs/drain.md",
         "drain",
         &output("drain --dry-run --demo node-a"),
     );

@@ -1,5 +1,6 @@
 //! When cycles start and stop. A cycle's one eviction marks its start, and a delay is its work.
 
+use crate::lab::objects::node;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -48,6 +49,21 @@ fn a_sliding_period_starts_when_the_work_ends() {
         (1.55..2.1).contains(&quantile(&periods, 0.5)),
         "{periods:?}"
     );
+}
+
+#[test]
+fn a_new_node_starts_an_extra_cycle_that_is_no_tick() {
+    let scene = Scene::with(NOBODY);
+    let mut run = scene.reseat().every("1h").flag("--min-interval=1s").start();
+    run.until("the first cycle", |run| run.cycles() == 1);
+    scene.load([node("new")]);
+    run.until("an extra cycle", |run| {
+        run.logged(&["Cycle finished", "extra=true"])
+    });
+
+    let metrics = run.metrics();
+    assert_eq!(metrics.count("extra_cycles_total", &[]), 1.0);
+    assert_eq!(metrics.count("interval_drift_seconds_count", &[]), 1.0);
 }
 
 #[test]

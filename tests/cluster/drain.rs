@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::lab::api::{name, text};
 use crate::lab::kubelet::Kubelet;
-use crate::lab::objects::{container, node, pod, selector};
+use crate::lab::objects::{budget, container, node, pod, selector};
 use crate::lab::process::{Process, Scratch, isolated};
 use crate::lab::program::{path_flag, under_test};
 use crate::lab::wait::{self, PATIENCE};
@@ -134,14 +134,16 @@ fn a_stopped_drain_undoes_its_move_and_cleanup_undoes_a_killed_ones() {
         (status.code(), drain.log())
     };
 
-    let (status, log) = drain_until("INT");
-    assert!(
-        status == Some(1) && log.contains("kubectl uncordon free"),
-        "{log}"
-    );
-    assert!(is_cordoned(&scene));
-    assert_eq!(scene.live(), [web.as_str()]);
-    assert_eq!(marked_pods(&scene), NOBODY);
+    for signal in ["INT", "HUP"] {
+        let (status, log) = drain_until(signal);
+        assert!(
+            status == Some(1) && log.contains("kubectl uncordon free"),
+            "{log}"
+        );
+        assert!(is_cordoned(&scene));
+        assert_eq!(scene.live(), [web.as_str()]);
+        assert_eq!(marked_pods(&scene), NOBODY);
+    }
 
     for (flag, words) in [
         ("--timeout=1s", "--timeout"),
@@ -198,7 +200,9 @@ fn a_pod_that_lands_on_the_node_meanwhile_goes_too() {
     let mut drain = Process::spawn(&mut command, files.path("log"));
 
     // With no kubelet, the evicted pod stays terminating and the drain must wait for it.
-    wait::until("the wait", || drain.log().contains("Waiting for 1 pod"));
+    wait::until("the wait", || {
+        drain.log().contains("Waiting for shop/first")
+    });
     scene.load([pod("shop", "late").on("free")]);
     wait::until("the second eviction", || scene.live().is_empty());
     drain.assert_running();
@@ -222,4 +226,49 @@ fn a_missing_permission_is_named_before_the_cordon() {
         "{printed}"
     );
     assert!(!is_cordoned(&scene));
+}
+
+#[test]
+fn a_drain_keeps_asking_under_a_budget_and_moves_the_other_pods_meanwhile() {
+    let scene = Scene::with(NOBODY);
+    let api = &scene.plane.api;
+    let _kubelet = Kubelet::start(api, Duration::ZERO);
+    let on_node = |app: &str| pod("shop", app).label("app", app).on("free");
+    scene.load([
+        on_node("db"),
+        on_node("mail"),
+        on_node("ignored"),
+        budget("shop", "db", 1, 0),
+    ]);
+    api.create(
+        "/api/v1/namespaces/shop/configmaps",
+        &json!({"metadata": {"name": "state"}}),
+    );
+
+    let files = Scratch::new();
+    let arguments = "drain free --force --pod-selector=app!=ignored --chunk-size=2 --state-configmap=shop/state";
+    let mut drain = Process::spawn(
+        &mut reseat(arguments, &scene.proxy.kubeconfig()),
+        files.path("log"),
+    );
+    wait::until("the wait", || {
+        drain
+            .log()
+            .contains("shop/db waits: the PodDisruptionBudget db")
+    });
+    wait::until("the other pod's end", || !scene.is_live("mail"));
+    drain.assert_running();
+
+    api.delete("/apis/policy/v1/namespaces/shop/poddisruptionbudgets/db");
+    let status = wait::poll("the drain's end", PATIENCE, || drain.poll());
+    assert!(status.success(), "{}", drain.log());
+    assert_eq!(scene.live(), ["ignored"]);
+    let (_, history) = run(
+        "history node/free --state-configmap=shop/state",
+        &scene.proxy.kubeconfig(),
+    );
+    assert!(
+        history.contains("shop/db") && history.contains("shop/mail"),
+        "{history}"
+    );
 }

@@ -39,6 +39,8 @@
         command: [private]
         args: [private]
         env: [{name: PASSWORD, value: private}]
+        readinessProbe: {exec: {command: [private]}}
+        startupProbe: {exec: {command: [private]}}
         ports: [{hostPort: 8080, containerPort: 80, protocol: UDP, hostIP: 127.0.0.1}]
         resources: {limits: {memory: 1Gi}, requests: {memory: 129e6, example.com/gpu: "1"}}
     affinity:
@@ -137,7 +139,7 @@
         priorityClassName: high
         initContainers: [{name: sidecar, restartPolicy: Always, image: private}]
         containers: [{name: app, command: [private], resources: {requests: {cpu: "1"}}}]
-  status: {replicas: 0, conditions: [{type: ReplicaFailure, status: "True", message: private}]}
+  status: {replicas: 0, conditions: [{type: ReplicaFailure, status: "True", reason: FailedCreate, message: private}]}
 - apiVersion: apps/v1
   kind: StatefulSet
   metadata: {name: db, namespace: shop}

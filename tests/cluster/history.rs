@@ -104,7 +104,14 @@ fn an_eviction_and_a_surge_show_on_the_deployment_and_in_the_history() {
     let records = array(&history, "/records").iter();
     let records: Vec<_> = records.map(|record| keys.map(|key| &record[key])).collect();
     let expected = json!([
-        [first, "Deployment/web", "free", "evicted", null, null],
+        [
+            first,
+            "Deployment/web",
+            "free",
+            "evicted",
+            "helped",
+            "spare"
+        ],
         [
             second,
             "Deployment/web",
@@ -155,9 +162,13 @@ fn the_history_grows_beside_a_state_of_the_first_release() {
     events.retain(|event| event["regarding"]["uid"] == *owner_uid);
     assert_eq!(events.len(), 1);
 
-    // That release reads only this key, and finds nothing new in it.
+    // That release reads only this key, and ignores the one field that is new in it.
     let stored = scene.plane.api.get(STATE);
-    let ours: Value = serde_json::from_str(text(&stored, "/data/state.json")).expect("JSON");
+    let mut ours: Value = serde_json::from_str(text(&stored, "/data/state.json")).expect("JSON");
+    ours["lastCycle"]
+        .as_object_mut()
+        .expect("a cycle")
+        .remove("timing");
     let theirs: Value = serde_json::from_str(released).expect("JSON");
     assert_eq!(ours["version"], theirs["version"]);
     for pointer in ["", "/lastCycle", "/ledger"] {
@@ -190,4 +201,31 @@ fn a_history_that_someone_has_emptied_is_begun_afresh() {
     create_state(&scene, json!({"history.json": ""}));
     scene.reseat().flag(REMEMBER).complete();
     assert_eq!(pods_in_history(&scene, ""), ["web"]);
+}
+
+#[test]
+fn a_pause_holds_under_the_charts_role_until_resume_and_status_shows_it() {
+    let scene = Scene::with(["web"]).under_the_charts_role();
+    create_state(&scene, json!({}));
+    ask(&scene, "pause --reason=incident --for=2d");
+    let mut run = scene.reseat().flag(REMEMBER).every("300ms").start();
+    run.until("two cycles", |run| run.cycles() > 2);
+    assert!(scene.is_live("web"));
+    assert_eq!(run.metrics().count("paused", &[]), 1.0);
+
+    let status = ask_for_json(&scene, "status");
+    assert_eq!(status["paused"]["reason"], "incident");
+    assert_eq!(status["lastCycle"]["result"], "skipped");
+    assert!(ask(&scene, "status").contains("Next cycle:"));
+
+    ask(&scene, "resume");
+    wait::until("the record", || {
+        pods_in_history(&scene, "--since=1d") == ["web"]
+    });
+    assert_eq!(ask_for_json(&scene, "status")["paused"], Value::Null);
+    assert_eq!(
+        ask_for_json(&scene, "history")["totals"][TAINTS]["moves"],
+        1
+    );
+    assert_eq!(pods_in_history(&scene, "node/free"), NOBODY);
 }

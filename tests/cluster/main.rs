@@ -20,6 +20,7 @@ mod packing;
 mod preview;
 mod scene;
 mod second_thoughts;
+mod ship;
 mod sign_in;
 mod simulate;
 mod state;

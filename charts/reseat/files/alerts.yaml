@@ -125,3 +125,12 @@ groups:
         annotations:
           summary: "{{ $labels.job }} cannot read or write its state, so a restart forgets earlier evictions."
           action: Check that the ConfigMap named by --state-configmap exists, and that the role allows get and patch on it. The log names a key that is damaged.
+
+      - alert: ReseatLeftPaused
+        expr: max by (job) (descheduler_paused) == 1
+        for: 24h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} has been paused for a day."
+          action: See why with `reseat status`, and end the pause with `reseat resume`.

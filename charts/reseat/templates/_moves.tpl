@@ -40,9 +40,9 @@
 {{- toJson $resources }}
 {{- end }}
 
-{{/* The name in this release's marks. The full name also names the ClusterRole, so no other release has it. */}}
+{{/* The name in this release's marks. No other release has it, and no run by hand, whose name is `reseat`. */}}
 {{- define "reseat.fieldManager" -}}
-{{ get (.Values.cmdOptions | default dict) "field-manager" | default (include "reseat.fullname" .) }}
+{{ get (.Values.cmdOptions | default dict) "field-manager" | default (printf "%s.%s" (include "reseat.fullname" . | trunc 54) (include "reseat.namespace" .)) }}
 {{- end }}
 
 {{/* The RBAC rules for writing and removing marks. Takes root and resources. */}}

@@ -16,6 +16,7 @@ roles and the probes all read this, so they cannot disagree.
 {{- $loops := eq .Values.kind "Deployment" }}
 {{- if $loops }}
   {{- $_ := required "kind Deployment needs a deschedulingInterval" .Values.deschedulingInterval | set $flags "descheduling-interval" }}
+  {{- with .Values.minInterval }}{{ $_ := set $flags "min-interval" . }}{{ end }}
 {{- end }}
 
 {{- range $flag, $value := .Values.cmdOptions }}

@@ -95,6 +95,8 @@ spec:
   {{- range $markedBefore }}
     {{- if not (has . $marked) }}{{ $cleansOnUpgrade = true }}{{ end }}
   {{- end }}
+  {{- /* No later hook would know the marks under the old name. */}}
+  {{- if and $markedBefore (ne (get $installed "reseat/field-manager") $manager) }}{{ $cleansOnUpgrade = true }}{{ end }}
   {{- if (.Values.moves).cleanupOnUpgrade }}
     {{- $cleansOnUpgrade = true }}
     {{- $markedBefore = list "nodes" "pods" }}

@@ -218,3 +218,18 @@ tests:
             exp_annotations:
               summary: one-shot cannot read or write its state, so a restart forgets earlier evictions.
               action: *statenotsaved
+
+  - name: only a pause of a whole day alerts
+    interval: 1m
+    input_series:
+      - {series: 'descheduler_paused{job="forgotten"}', values: 1x1500}
+      - {series: 'descheduler_paused{job="resumed"}', values: 1x1200 0x300}
+    alert_rule_test:
+      - {alertname: ReseatLeftPaused, eval_time: 23h}
+      - alertname: ReseatLeftPaused
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {job: forgotten, severity: warning}
+            exp_annotations:
+              summary: forgotten has been paused for a day.
+              action: See why with `reseat status`, and end the pause with `reseat resume`.

@@ -76,6 +76,7 @@ pub(crate) enum Rule {
     OneZone,
     BrokenRule,
     BlocksDrain,
+    UnreadableWindow,
     ZoneLoss,
     SoleReplica,
     SpareNodes,
@@ -86,7 +87,7 @@ pub(crate) enum Rule {
 }
 
 impl Rule {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::DeadNode,
         Self::ExpiredMark,
         Self::CannotRestart,
@@ -94,6 +95,7 @@ impl Rule {
         Self::OneZone,
         Self::BrokenRule,
         Self::BlocksDrain,
+        Self::UnreadableWindow,
         Self::ZoneLoss,
         Self::SoleReplica,
         Self::SpareNodes,
@@ -124,6 +126,7 @@ impl Rule {
         match self {
             Self::DeadNode => ("dead-node", "A node is down, and still holds pods"),
             Self::ExpiredMark => ("expired-mark", "A move was neither finished nor undone"),
+            Self::UnreadableWindow => ("unreadable-window", "A reseat/window annotation cannot be read"),
             Self::CannotRestart => ("cannot-restart", "A pod's replacement would fit on no node"),
             Self::OneNode => ("one-node", "All replicas are on one node"),
             Self::OneZone => ("one-zone", "All replicas are in one zone"),

@@ -19,6 +19,7 @@ mod notes;
 mod run;
 #[cfg(test)]
 mod tests;
+mod windows;
 mod workload;
 mod zone_loss;
 mod zones;

@@ -1,5 +1,6 @@
 //! Runs one cycle on paper, to learn which faults a move would cure and which nodes could be freed.
 
+use crate::cycle::Needs;
 use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, Result, bail};
@@ -111,21 +112,18 @@ fn policy_that_tries(strategy: Arc<TryCures>) -> Result<CompiledPolicy> {
     let policy = read.policy.context("the built-in policy is not valid")?;
     let mut compiled = policy.compiled;
     // The cycle must run on any cluster.
-    compiled.min_ready_nodes = Some(0);
+    compiled.rules.min_ready_nodes = Some(0);
 
     let first = EnabledStrategy {
         name: "Check",
         profile_name: "check".into(),
         profile: 0,
         position: 0,
-        implementation: strategy,
+        needs: Needs::default(),
         waives_fit: false,
     };
 
-    for strategy in &mut compiled.strategies {
-        strategy.position += 1;
-    }
-    compiled.strategies.insert(0, first);
+    compiled.insert(0, first, strategy);
     Ok(compiled)
 }
 

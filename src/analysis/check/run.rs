@@ -1,5 +1,6 @@
 //! Applies every rule to a cluster.
 
+use super::windows::unreadable_windows;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
@@ -31,6 +32,7 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     let mut findings = blocking_budgets(snapshot, &workloads);
     findings.extend(dead_nodes(snapshot, now));
     findings.extend(expired_marks(snapshot, now));
+    findings.extend(unreadable_windows(snapshot));
 
     let mut state = ClusterState::new(Rc::new(Index::new(snapshot, scheduler)), now);
     let mut unchecked = unread_warnings(store);

@@ -552,3 +552,23 @@ fn a_workload_with_no_pods_is_named_as_unchecked() {
         "a workload with no pods is not judged: Deployment shop/huge"
     );
 }
+
+#[test]
+fn a_window_that_cannot_be_read_is_named_once_for_its_workload() {
+    let found = |window: &str| {
+        let web = deployed("web", "a b", |pod| pod.marked("reseat/window", window));
+        let findings = check(
+            &contents(&cluster![nodes("a b"), web]).store,
+            &Scheduler::default(),
+            NOW,
+        )
+        .unwrap()
+        .findings;
+        findings
+            .iter()
+            .filter(|found| found.rule == Rule::UnreadableWindow)
+            .count()
+    };
+    assert_eq!(found("0 22 * * 1-5 for 6h"), 0);
+    assert_eq!(found("nights"), 1);
+}

@@ -1,5 +1,6 @@
 //! What a drain may do, and the built-in policy that follows from that.
 
+use crate::cycle::Rules;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::strategy::EmptyNodes;
@@ -92,19 +93,24 @@ impl DrainOptions {
             profile_name: Self::PROFILE.into(),
             profile: 0,
             position: 0,
-            implementation: Arc::new(EmptyNodes {
-                nodes: nodes.clone(),
-                options: self.clone(),
-            }),
+            needs: Needs::default(),
             waives_fit: false,
         };
-        CompiledPolicy {
+        let mut policy = CompiledPolicy::new(Rules {
             grace_period: self.grace_period,
             min_ready_nodes: Some(1),
             selects_unready_nodes: true,
             profiles: vec![profile],
-            strategies: vec![strategy],
-            ..CompiledPolicy::default()
-        }
+            ..Rules::default()
+        });
+        policy.insert(
+            0,
+            strategy,
+            Arc::new(EmptyNodes {
+                nodes: nodes.clone(),
+                options: self.clone(),
+            }),
+        );
+        policy
     }
 }

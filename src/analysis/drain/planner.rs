@@ -88,7 +88,7 @@ impl Drain {
             // A protected pod may have no room either, or take that of another. The operator
             // should not have to pass --force to find out.
             let mut policy = self.policy.clone();
-            for profile in &mut policy.profiles {
+            for profile in &mut policy.rules.profiles {
                 profile.protections.jobs = false;
                 profile.protections.do_not_disrupt = false;
             }

@@ -75,6 +75,10 @@ impl<'d> DrainHost<'d> {
         self.progress.add_moves(batch.moves.len());
     }
 
+    pub fn is_queued(&self, pod: &Pod) -> bool {
+        self.expected.contains(&pod.uid)
+    }
+
     pub async fn finish(&self, patience: Duration) {
         self.progress.clear();
         self.events.flush(patience).await;
@@ -163,13 +167,18 @@ impl<'d> DrainHost<'d> {
             .cache
             .store()
             .current(pod)
-            .is_none_or(|pod| pod.is_terminating());
+            .is_none_or(|pod| pod.is_terminating() || !pod.is_live());
         // The next round plans it again.
         let may_pass = matches!(ended.result, MoveResult::Changed | MoveResult::NodeLost);
         if has_left {
             self.progress.say(format_args!("warning: {line}"));
         } else if may_pass {
             self.progress.say(line);
+        } else if ended.result == MoveResult::Refused && !self.drain.options.force {
+            self.fail(
+                pod,
+                format!("{line}; if the pod may not be patched, --force evicts it first"),
+            );
         } else {
             self.fail(pod, line);
         }

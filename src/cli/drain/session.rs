@@ -121,18 +121,27 @@ impl<'d> Session<'d> {
             if let Some(mut remaining) = self.remaining_pods() {
                 self.set_newcomers_aside(&mut remaining);
                 if remaining.is_empty() {
+                    self.driver.run(Until::Idle).await?;
                     return self.verdict();
                 }
                 self.ensure_not_stopped()?;
+                remaining.retain(|(pod, _)| !self.driver.host.is_queued(pod));
                 self.start_round(&remaining).await?;
             }
-            // With a broken watch, this waits for it, and fails if it stays broken.
-            self.driver.run(Until::Idle).await?;
+            // With a broken watch, this waits for it, and fails if it stays broken. A move that
+            // waits for a budget must not hold up the next round, which may be what lifts that.
+            self.driver.run(Until::Stalled).await?;
             self.ensure_not_stopped()?;
         }
     }
 
-    fn verdict(&self) -> Result<()> {
+    fn verdict(&mut self) -> Result<()> {
+        let store = self.cache.store();
+        self.driver.host.failures.retain(|uid, _| {
+            store
+                .pods()
+                .any(|pod| pod.uid == *uid && !pod.is_terminating())
+        });
         let mut failures = self.driver.host.failures.values();
         match (failures.next(), failures.len()) {
             (None, _) => Ok(()),
@@ -222,7 +231,7 @@ impl<'d> Session<'d> {
             self.count_tries(remaining);
             let plan = self.plan().await?;
             self.enqueue(plan, remaining);
-        } else if !has(Role::Finished) {
+        } else if !has(Role::Finished) && !remaining.is_empty() {
             self.name_awaited(remaining);
         }
         if has(Role::Marked) {
@@ -262,7 +271,8 @@ impl<'d> Session<'d> {
             }
         }
         let is_to_go = |pod: &Pod| {
-            self.tries.contains_key(&pod.uid) && !self.driver.host.failures.contains_key(&pod.uid)
+            remaining.iter().any(|(other, _)| other.uid == pod.uid)
+                && !self.driver.host.failures.contains_key(&pod.uid)
         };
         plan.batch.moves.retain(|planned| is_to_go(&planned.pod));
         for planned in &plan.moves {
@@ -316,6 +326,8 @@ impl<'d> Session<'d> {
                 self.removed.insert(pod.uid.clone());
                 self.say(format_args!("{pod} removed: it had finished"));
             }
+            // The deletion of its namespace removes it.
+            Answer::Refused(error) if error.contains("is being terminated") => {}
             Answer::Refused(error) | Answer::Denied(error) => {
                 self.driver.host.fail(
                     pod,

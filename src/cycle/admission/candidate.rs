@@ -5,7 +5,7 @@ use crate::cycle::planned::Urgency;
 use crate::{
     cluster::PodRef,
     cycle::{
-        CompiledPolicy, EnabledStrategy, Method, MoveSettings, Profile, Protection,
+        EnabledStrategy, Method, MoveSettings, Profile, Protection, Rules,
         context::{Context, Scope},
         history::History,
         workloads::Workload,
@@ -29,7 +29,7 @@ pub(in crate::cycle) struct Candidate<'c, 'a> {
 }
 
 impl<'c, 'a> Candidate<'c, 'a> {
-    pub fn policy(&self) -> &'a CompiledPolicy {
+    pub fn policy(&self) -> &'a Rules {
         self.context.policy
     }
 

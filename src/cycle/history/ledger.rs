@@ -3,7 +3,7 @@
 //! This is the stored format of the state ConfigMap, version 1: times are milliseconds since the
 //! epoch, pods go by UID and workloads by `namespace/kind/name`.
 
-use crate::cycle::ports::Answer;
+use crate::cycle::answer::Answer;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,

@@ -1,13 +1,15 @@
 //! Reads and writes the ledger during one cycle.
 
 use super::follow_up::FollowedMove;
+use crate::cycle::answer::Answer;
+use crate::cycle::context::Context;
 use std::{collections::BTreeMap, time::Duration};
 
 use super::ledger::{Cooldown, Followed, Ledger, MINUTE, Migration, Move, short_hash};
 use crate::{
     cluster::{Millis, Pod, PodRef, Snapshot, annotation},
     cycle::{
-        Answer, CycleInput, EnabledStrategy, FollowUp,
+        EnabledStrategy, FollowUp,
         workloads::{self, Workloads},
     },
     retry::RateLimiter,
@@ -28,14 +30,20 @@ pub(in crate::cycle) struct History<'a> {
 
 impl<'a> History<'a> {
     /// Drops the entries that the snapshot has caught up with.
-    pub fn new(ledger: Ledger, input: &CycleInput<'a>) -> Self {
+    pub fn new(
+        ledger: Ledger,
+        context: &Context<'a>,
+        retry: &'a dyn RateLimiter,
+        dry_run: bool,
+        migrations: bool,
+    ) -> Self {
         let mut history = Self {
             ledger,
-            snapshot: input.snapshot,
-            now: input.now,
-            cooldown: input.policy.cooldown,
-            retry: input.retry,
-            dry_run: input.dry_run,
+            snapshot: context.snapshot,
+            now: context.now,
+            cooldown: context.policy.cooldown,
+            retry,
+            dry_run,
         };
         let mut not_shown = BTreeMap::new();
         for pod in history.evicted_but_not_shown() {
@@ -44,7 +52,7 @@ impl<'a> History<'a> {
         history.ledger.evicted = not_shown;
 
         let requested = std::mem::take(&mut history.ledger.migrations);
-        if input.migrations {
+        if migrations {
             history.find_migrations(&requested);
         }
         history

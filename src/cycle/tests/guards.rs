@@ -337,3 +337,29 @@ fn a_strategy_that_panics_ends_no_other_and_breaks_no_limit() {
         ("web-1 web-2".into(), vec!["panicked: on purpose".into()])
     );
 }
+
+#[test]
+fn a_teams_own_window_must_be_open_on_the_pod_and_on_its_namespace() {
+    const OPEN: &str = "0 13 * * 4 for 1h Europe/Berlin";
+    const CLOSED: &str = "0 13 * * 4 for 1h";
+    let cases = [
+        (OPEN, " 0  11 * * *  for 2h ", "web-1>b"),
+        (CLOSED, OPEN, "web-1:outside_own_window"),
+        (OPEN, CLOSED, "web-1:outside_own_window"),
+        ("nights", OPEN, "web-1:unreadable_window"),
+        (OPEN, "0 12 * * * for 0s", "web-1:unreadable_window"),
+        (
+            "0 12 * * * for 1h Mars/Olympus",
+            OPEN,
+            "web-1:unreadable_window",
+        ),
+    ];
+    for (of_pod, of_namespace, expected) in cases {
+        let namespace = Item(json!({"kind": "Namespace", "metadata": {"name": "shop"}}))
+            .marked("reseat/window", of_namespace);
+        let web = pod("web-1", "a").marked("reseat/window", of_pod);
+        let items = cluster![node("a").taint("NoSchedule"), node("b"), namespace, web];
+        let report = Bench::new(json!({"RemovePodsViolatingNodeTaints": {}})).run(&items);
+        assert_eq!(report.story(), expected, "{of_pod} in {of_namespace}");
+    }
+}

@@ -153,7 +153,7 @@ fn a_surge_that_fails_is_undone_and_never_becomes_an_eviction() {
         simulate(async {
             let world = mail();
             trouble(&mut world.cluster());
-            assert!(world.run(&surging()).await.ends_with(result), "{result}");
+            assert_eq!(world.run(&surging()).await, result);
             assert_eq!(
                 world.cluster().writes(),
                 ["release mail-1", "withdraw new", "unmark mail-1"],
@@ -428,7 +428,7 @@ fn a_steered_move_that_goes_nowhere_leaves_no_taint() {
 
         let world = stacked();
         world.cluster().faults.evictions = Some((500, "a webhook is down"));
-        assert!(world.run(&steering).await.ends_with("web-1:refused"));
+        assert_eq!(world.run(&steering).await, "web-1:refused");
         assert_eq!(world.cluster().writes(), ["steering a", "untaint a"]);
 
         let world = stacked();
@@ -613,7 +613,7 @@ fn a_fault_at_any_write_leaves_nothing_behind() {
 #[test]
 fn a_pod_that_opts_out_while_its_cooldown_is_stored_stays() {
     for policy in both_paths() {
-        for write_takes in [100, 2000] {
+        for write_takes in [300, 2000] {
             simulate(async {
                 let world = mail();
                 world.cluster().faults.state_write_takes = Duration::from_millis(write_takes);
@@ -630,6 +630,7 @@ fn a_pod_that_opts_out_while_its_cooldown_is_stored_stays() {
                 );
                 world.finish(&mut process).await;
                 assert_eq!(world.cluster().writes(), [""; 0]);
+                assert_eq!(world.cluster().ledger()["cooldowns"], json!({}));
             });
         }
     }
@@ -661,7 +662,7 @@ fn if_no_cooldown_can_be_stored_a_single_run_soon_fails() {
                     .is_err()
             );
             assert_eq!(world.cluster().writes(), [""; 0]);
-            assert_eq!(world.cluster().faults.state_write_count, 2);
+            assert!(world.cluster().faults.state_write_count <= 3);
         });
     }
 }

@@ -2,16 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    lab::{
-        api::{array, pod_path, text},
-        live::{LiveCluster, Workload, lopsided_nodes},
-        objects::node,
-        program::Run,
-        wait,
-    },
-    release::Release,
-    shop::Shop,
+use super::{release::Release, shop::Shop};
+use crate::lab::{
+    api::{array, pod_path, text},
+    live::{LiveCluster, Workload, lopsided_nodes},
+    objects::node,
+    program::Run,
+    wait,
 };
 
 const TAINTS: &str = "RemovePodsViolatingNodeTaints";

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::{
-    lab::{api::text, program::Run},
+use super::{
     release::Release,
     shop::{INTRUDERS, OTHERS, Shop, intruder, without_moves},
 };
+use crate::lab::{api::text, program::Run};
 
 const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/descheduler";
 const TAINTS: &str = "RemovePodsViolatingNodeTaints";

@@ -10,17 +10,17 @@ use std::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     free_port,
-    lab::{
-        api::text,
-        process::{Process, Scratch, isolated},
-        program::under_test,
-        wait::{self, PATIENCE},
-    },
     release::Release,
     shop::{Shop, without_moves},
     source,
+};
+use crate::lab::{
+    api::text,
+    process::{Process, Scratch, isolated},
+    program::under_test,
+    wait::{self, PATIENCE},
 };
 
 const ACCOUNT: &str = "var/run/secrets/kubernetes.io/serviceaccount";

@@ -1,8 +1,5 @@
 //! Runs the binary as it ships: under the chart's roles, in the image's root, and scraped by Prometheus.
 
-#[path = "../lab/mod.rs"]
-mod lab;
-
 mod chart;
 mod image;
 mod monitoring;

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 use ureq::Agent;
 
+use super::shop::{Shop, intruder};
+use super::{free_port, source};
 use crate::lab::api::{array, text};
 use crate::lab::objects::pod;
 use crate::lab::policy::{Policy, PolicyFile};
@@ -14,8 +16,6 @@ use crate::lab::process::{Process, Scratch, isolated, tool};
 use crate::lab::program::under_test;
 use crate::lab::proxy::Action;
 use crate::lab::wait::{self, PATIENCE};
-use crate::shop::{Shop, intruder};
-use crate::{free_port, source};
 
 const ALERTS: &str = "charts/reseat/files/alerts.yaml";
 const DASHBOARD: &str = "charts/reseat/files/dashboard.json";

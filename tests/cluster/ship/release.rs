@@ -5,13 +5,13 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::shop::Shop;
 use crate::lab::api::{Api, array, name, text};
 use crate::lab::objects::LONG_AGO;
 use crate::lab::policy::PolicyFile;
 use crate::lab::process::{Process, Scratch, isolated};
 use crate::lab::program::{Program, under_test};
 use crate::lab::{helm, wait};
-use crate::shop::Shop;
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const POLICY_FLAG: &str = "--policy-config-file=/policy-dir/policy.yaml";
