@@ -1,8 +1,7 @@
 //! The marks of moves that a cluster holds: the data of `reseat cleanup`.
 
-use crate::cluster::Millis;
 use crate::cluster::{
-    Store,
+    Millis, Store,
     marks::{NodeState, PodChange},
 };
 

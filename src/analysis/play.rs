@@ -9,9 +9,8 @@ use super::{
     shares::Shares,
     what_if::{Scenario, recount_budgets, replacement_name},
 };
-use crate::cluster::PodRef;
 use crate::{
-    cluster::{Millis, Snapshot, millis},
+    cluster::{Millis, PodRef, Snapshot, millis},
     cycle::ledger::Cooldown,
 };
 

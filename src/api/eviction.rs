@@ -1,9 +1,9 @@
 //! One call of the Eviction API: the request, and what each reply means.
 
 use std::time::Duration;
-use tokio_util::task::AbortOnDropHandle;
 
 use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::guard::Guard;
 use crate::{

@@ -1,19 +1,21 @@
 //! Evicts through the Eviction API, after a last look at whether that is still right.
 
-use super::{Gate, LedgerStore, Passage};
-use crate::cycle::Ledger;
-use crate::platform;
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{cache::Cache, eviction::Eviction, guard::Guard, refresh_schedule::RefreshSchedule};
+use super::{
+    Gate, LedgerStore, Passage, cache::Cache, eviction::Eviction, guard::Guard,
+    refresh_schedule::RefreshSchedule,
+};
 use crate::{
     client::Client,
     cluster::{Kind, Millis, Object, Pod, annotation},
     cycle::{
-        Answer, Batch, CycleInput, EvictionRequest, Evictor, KeepReason, LastLook, StopReason,
+        Answer, Batch, CycleInput, EvictionRequest, Evictor, KeepReason, LastLook, Ledger,
+        StopReason,
     },
+    platform,
 };
 
 /// The queue of moves, which runs beside the cycle.

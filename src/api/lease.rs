@@ -1,7 +1,6 @@
 //! Leader election on a Lease, by the rules of client-go, so that upstream and reseat exclude
 //! each other.
 
-use crate::platform;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
@@ -15,7 +14,10 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::forbidden::{Denials, Forbidden, permitted};
-use crate::client::{Client, Request, escape, hostname};
+use crate::{
+    client::{Client, Request, escape, hostname},
+    platform,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Election {

@@ -1,6 +1,5 @@
 //! Instant queries of Prometheus.
 
-use crate::platform;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,6 +10,7 @@ use super::forbidden::permitted;
 use crate::{
     client::{Address, Client, Reply, Request, escape},
     cluster::{Millis, Reading},
+    platform,
     policy::{Prometheus, Token},
 };
 

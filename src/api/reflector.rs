@@ -1,6 +1,5 @@
 //! Keeps one kind current: lists it, watches it, and starts again after a failure.
 
-use crate::platform;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,6 +12,7 @@ use super::{
 };
 use crate::{
     cluster::{Kind, Table},
+    platform,
     wire::{
         frames,
         types::{Plain, Status},

@@ -1,13 +1,12 @@
 //! Keeps the ledger, the last cycle's summary and the history in a ConfigMap.
 
-use super::{Entry, Pause};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{history::History, permitted};
+use super::{Entry, Pause, history::History, permitted};
 use crate::{
     client::{Client, Reply, Request, escape},
     cluster::Millis,

@@ -1,7 +1,5 @@
 //! `reseat cleanup`: undoes the marks of unfinished moves, now.
 
-use crate::api::Gate;
-use crate::moves::Docket;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
@@ -14,11 +12,11 @@ use super::{
 };
 use crate::{
     analysis::{FoundMark, find_marks},
-    api::{Cache, Guard},
+    api::{Cache, Gate, Guard},
     client::{FieldOwner, Throttle},
     cluster::Kind,
     cycle::Needs,
-    moves::{Claim, Driver, Event, Host, Progress, SharedQueue, Until},
+    moves::{Claim, Docket, Driver, Event, Host, Progress, SharedQueue, Until},
     text::{count, duration, inert},
 };
 

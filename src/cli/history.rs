@@ -1,31 +1,31 @@
 //! `reseat history`: the latest evictions and moves, from the state ConfigMap.
 
-use super::install::{self, DEFAULT_STATE, Install};
-use crate::{
-    api::{Entry, Totals},
-    client::Client,
-    cluster::millis,
-    cycle::FollowUp,
-    platform,
-    text::duration,
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+    time::Duration,
 };
-use chrono::{DateTime, Utc};
-use std::io::{self, Write};
-use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Result, anyhow};
+use chrono::{DateTime, Utc};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::{
     block_on,
     flags::{Connection, qualified_name},
+    install::{self, DEFAULT_STATE, Install},
     output,
     target::Target,
 };
 use crate::{
-    api::{Action, History, Record},
+    api::{Action, Entry, History, Record, Totals},
+    client::Client,
+    cluster::millis,
+    cycle::FollowUp,
     moves::MoveResult,
+    platform,
+    text::duration,
 };
 
 const EXAMPLES: &str = "\

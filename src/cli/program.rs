@@ -1,14 +1,13 @@
 //! The entry point: parses the arguments and starts the command that they name.
 
-use super::{pause, status};
 use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::{
-    check, cleanup, drain, explain, flags, history, output, plan, policy_tools, recipes, run,
-    run_flags, simulate, snapshot,
+    check, cleanup, drain, explain, flags, history, output, pause, plan, policy_tools, recipes,
+    run, run_flags, simulate, snapshot, status,
 };
 use crate::{retry::RateLimiter, strategy::Registry};
 

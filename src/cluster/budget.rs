@@ -1,7 +1,6 @@
 //! A PodDisruptionBudget, and what it allows.
 
-use super::Pod;
-use super::{scalars::Text, selector::Selector};
+use super::{Pod, scalars::Text, selector::Selector};
 
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, PartialEq)]

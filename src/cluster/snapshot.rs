@@ -1,6 +1,5 @@
 //! A cluster at one moment, numbered for fast look-up.
 
-use crate::cluster::annotation;
 use std::{
     collections::BTreeSet,
     sync::{Arc, OnceLock},
@@ -17,6 +16,7 @@ use super::{
     objects::{HashSelector, PodWebhook},
     storage::CsiDriver,
 };
+use crate::cluster::annotation;
 
 /// Nodes are sorted by name, and pods by namespace and name.
 #[derive(Default)]

@@ -1,7 +1,6 @@
-use super::{Controller, DisruptionBudget};
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Kind, Node, Object, Pod, Text};
+use super::{Controller, DisruptionBudget, Kind, Node, Object, Pod, Text};
 
 /// Namespace (empty for a kind that has none) and name.
 pub(crate) type Key = (Text, Text);

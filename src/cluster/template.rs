@@ -1,12 +1,10 @@
 //! The part of a pod that its replicas share.
 
-use super::{Effect, Taint};
-use std::sync::Arc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::{
-    ClaimSource, ContainerRequests, Demand, EphemeralVolume, Millis, NodeRules, Owner, PodRules,
-    Resources, TemplateRequests, Text, Toleration,
+    ClaimSource, ContainerRequests, Demand, Effect, EphemeralVolume, Millis, NodeRules, Owner,
+    PodRules, Resources, Taint, TemplateRequests, Text, Toleration,
 };
 
 /// What the replicas of a workload have in common.

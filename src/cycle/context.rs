@@ -1,12 +1,12 @@
 //! What stays the same for a whole cycle.
 
-use super::{verdict::KeepReason, window::Window};
+use std::{cell::RefCell, rc::Rc};
+
 use foldhash::HashMap;
-use std::cell::RefCell;
-use std::rc::Rc;
 
 use super::{
-    EnabledStrategy, Profile, Rules, UsageProvider, admission::Facts, workloads::Workloads,
+    EnabledStrategy, Profile, Rules, UsageProvider, admission::Facts, verdict::KeepReason,
+    window::Window, workloads::Workloads,
 };
 use crate::{
     cluster::{Millis, NodeRef, PodRef, Snapshot},

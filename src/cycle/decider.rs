@@ -1,8 +1,6 @@
 //! Decides whether a pod may go, and keeps count of those that have. It reports nothing and
 //! calls nobody, so a cycle, a trial, the last look and the queue of moves can all use it.
 
-use super::planned::QueueView;
-use super::planned::Urgency;
 use super::{
     EnabledStrategy, KeepReason, Method, MoveSettings, NoSurge, QueuedMove, Surge,
     admission::{
@@ -11,16 +9,15 @@ use super::{
     },
     context::Context,
     history::History,
+    planned::{QueueView, Urgency},
     prediction::{
         Forecast, Goals, MoveRequest, Scales, Simulation, SimulationCheckpoint, predict_move,
         predict_restart,
     },
 };
-use crate::placement::Moment;
-use crate::placement::PodFilter;
 use crate::{
     cluster::{DisruptionBudget, NodeRef, PodRef, marks::Destinations},
-    placement::{ClusterState, Misfit},
+    placement::{ClusterState, Misfit, Moment, PodFilter},
 };
 
 /// A pod that a strategy has picked, and how it may be moved.

@@ -1,13 +1,13 @@
 //! Judges a planned move again when its turn comes, on a new snapshot.
 
+use std::time::Duration;
+
 use super::{
     CycleInput, KeepReason, Ledger, Method, MoveSettings, NoSurge, PlannedMove, Surge,
     admission::{Holds, Question, Refusal},
     decider::{Approval, Decider, Pick},
 };
-use crate::cluster::annotation;
-use crate::cluster::{Kind, Pod, Text, marks::Destinations};
-use std::time::Duration;
+use crate::cluster::{Kind, Pod, Text, annotation, marks::Destinations};
 
 /// What is to become of a waiting move.
 #[derive(Debug, PartialEq)]

@@ -1,7 +1,5 @@
 //! Acts on the pods that strategies pick: asks the `Decider`, evicts or queues, and reports.
 
-use super::ports::Hint;
-use crate::cycle::answer::Answer;
 use std::fmt::Display;
 
 use super::{
@@ -10,11 +8,16 @@ use super::{
     admission::{Action, Candidate, Question},
     context::Scope,
     decider::{Approval, Decider, Pick},
+    evacuation::Evacuation,
     hints::{could_be_rescued, find_hint},
+    ports::Hint,
     report::Report,
+    trial::Step,
 };
-use super::{evacuation::Evacuation, trial::Step};
-use crate::cluster::{NodeRef, PodRef};
+use crate::{
+    cluster::{NodeRef, PodRef},
+    cycle::answer::Answer,
+};
 
 pub(super) struct Executor<'a> {
     /// The one whose turn it is.

@@ -2,12 +2,12 @@
 
 use std::{fmt::Display, rc::Rc, time::Duration};
 
-use super::evacuation::{Evacuation, best_order};
 use super::{
     Consolidation, KeepReason, MoveSettings, Obstacle, Outcome, Profile, Protection, Trial,
     UsageProvider,
     admission::{Question, check_protections},
     context::{Context, Scope},
+    evacuation::{Evacuation, best_order},
     executor::Executor,
 };
 use crate::{

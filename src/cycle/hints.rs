@@ -1,10 +1,10 @@
 //! Tells `plan` and `explain` where the policy's `moves` would rescue a pod or avoid downtime.
 
-use super::ports::Hint;
 use super::{
     KeepReason, Method, MoveSettings, Surge,
     admission::Question,
     decider::{Decider, Pick},
+    ports::Hint,
 };
 
 /// Whether any setting under `moves` could make a difference to a pod that is kept for this reason.

@@ -1,9 +1,8 @@
 //! All that goes into one cycle.
 
-use super::compiled::CompiledPolicy;
 use std::rc::Rc;
 
-use super::{QueueView, StopReason, UsageProvider};
+use super::{QueueView, StopReason, UsageProvider, compiled::CompiledPolicy};
 use crate::{
     cluster::{Millis, NodeRef, PodRef, Snapshot},
     placement::{ClusterState, Index, Scheduler},

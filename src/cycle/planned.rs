@@ -1,7 +1,8 @@
 //! A move as a value: what a cycle hands to the queue, and what it is told of the queue in turn.
 
-use foldhash::HashMap;
 use std::{sync::Arc, time::Duration};
+
+use foldhash::HashMap;
 
 use crate::cluster::{Node, Pod, Text};
 

@@ -1,11 +1,11 @@
 //! What a cycle needs from outside. It does no I/O and reads no clock itself.
 
-use super::answer::Answer;
 use std::{collections::HashMap, fmt::Display};
 
 use super::{
     Batch, Consolidation, EnabledStrategy, KeepReason, Kept, Ledger, Method, NoSurge, Outcome,
     StopReason,
+    answer::Answer,
     ledger::{Cooldown, Move},
 };
 use crate::cluster::{Key, Millis, NodeRef, Pod, PodRef, Reading};

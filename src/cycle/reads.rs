@@ -1,7 +1,6 @@
 //! What a strategy, and a whole policy, read of the cluster.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use crate::cluster::Kind;
 

@@ -1,11 +1,11 @@
 //! Passes a cycle's decisions to the observer, and adds them up.
 
-use crate::cycle::answer::Answer;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, Observer, Outcome, StopReason};
+use crate::cycle::answer::Answer;
 
 /// What a cycle did. It is part of the stored state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,16 +1,17 @@
 //! Runs the strategies of a policy over a snapshot, in order.
 
-use super::compiled::CompiledPolicy;
 use super::{
     Cycle, CycleInput, EnabledStrategy, Evictor, Kept, Ledger, Observer, Summary,
     admission::{check_protections, node_in_scope},
+    compiled::CompiledPolicy,
+    context::Context,
     decider::Decider,
     executor::Executor,
-    history::follow_up,
+    history::{History, follow_up},
     panics::catch_panic,
     prediction::Simulation,
+    strategy::Strategy,
 };
-use super::{context::Context, history::History, strategy::Strategy};
 use crate::{
     cluster::{NodeRef, PodRef},
     text::count,

@@ -1,15 +1,17 @@
 //! Tries moves on the simulated cluster, and takes them back.
 
-use super::planned::MoveSettings;
 use super::{
     EnabledStrategy, KeepReason,
     admission::Question,
     decider::{Approval, Checkpoint, Decider, Pick},
+    planned::MoveSettings,
 };
-use crate::placement::packing::{Fit, Packer};
 use crate::{
     cluster::{NodeRef, PodRef},
-    placement::{ClusterState, Presence},
+    placement::{
+        ClusterState, Presence,
+        packing::{Fit, Packer},
+    },
 };
 
 /// A chance this high is 1, but for rounding.

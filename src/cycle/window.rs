@@ -1,15 +1,18 @@
 //! The times at which a profile may evict, or a team lets its pods go.
 
-use crate::text::{did_you_mean, duration};
-use chrono_tz::TZ_VARIANTS;
-use croner::parser::{CronParser, Seconds, Year};
 use std::time::Duration;
 
 use chrono::DateTime;
-use chrono_tz::Tz;
-use croner::Cron;
+use chrono_tz::{TZ_VARIANTS, Tz};
+use croner::{
+    Cron,
+    parser::{CronParser, Seconds, Year},
+};
 
-use crate::cluster::{Millis, millis};
+use crate::{
+    cluster::{Millis, millis},
+    text::{did_you_mean, duration},
+};
 
 /// Opens at each time of a schedule on the zone's clock, and stays open for a span of real time.
 #[derive(Clone)]

@@ -1,6 +1,5 @@
 //! `--check-metrics`: runs `reseat check` on the watched cluster, and exports the counts.
 
-use crate::platform;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -9,6 +8,7 @@ use super::term::Term;
 use crate::{
     analysis::{Cure, Findings, Rule, check},
     api::Guard,
+    platform,
     telemetry::Metrics,
 };
 

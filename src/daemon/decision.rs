@@ -1,8 +1,6 @@
 //! Runs the decision code on a blocking thread, over a snapshot of the cache. That code is
 //! synchronous and can take minutes, and watches and lease renewals must go on meanwhile.
 
-use crate::cycle::{QueueView, Spent};
-use crate::platform;
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
@@ -17,7 +15,8 @@ use super::{
 };
 use crate::{
     api::{ClusterLink, Guard, LiveEvictor, LiveUsage},
-    cycle::{CycleInput, KeepReason, StopReason, Summary},
+    cycle::{CycleInput, KeepReason, QueueView, Spent, StopReason, Summary},
+    platform,
     policy::Policy,
 };
 

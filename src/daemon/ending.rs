@@ -1,11 +1,11 @@
 //! How a cycle ended: its result, and its line in the log.
 
-use crate::moves::Progress;
 use std::time::Duration;
 
 use crate::{
     api::CacheError,
     cycle::{KeepReason, Kept, StopReason, Summary},
+    moves::Progress,
     telemetry::CycleResult,
     text::duration,
 };

@@ -1,14 +1,14 @@
 //! Turns each eviction, a cycle's or the queue's, and each step of a move into logs, metrics, Events
 //! and the history.
 
-use super::persistence::Persistence;
 use super::{
     move_events::{failure_words, history_entry, kubernetes_events},
+    persistence::Persistence,
     services::Services,
 };
-use crate::{cluster::Controller, cycle::Answer};
 use crate::{
-    cycle::{FollowUp, Kept},
+    cluster::Controller,
+    cycle::{Answer, FollowUp, Kept},
     moves::{Ended, Event, MoveInfo, MoveResult},
     text::duration,
 };

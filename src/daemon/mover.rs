@@ -1,9 +1,9 @@
 //! Connects the queue of moves to the daemon: its watches, its policy, its ledger and its reports.
 
-use super::triggers::SETTLING;
-use crate::{api::Gate, cycle::CycleInput, moves::Docket, platform::now, retry::RateLimiter};
-use std::sync::atomic::Ordering;
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use anyhow::Result;
 use tokio::time::Instant;
@@ -14,16 +14,19 @@ use super::{
     persistence::Persistence,
     policy_file::PolicyFile,
     term::Term,
+    triggers::SETTLING,
 };
 use crate::{
-    api::Cache,
+    api::{Cache, Gate},
     cluster::{Millis, Pod},
     cycle::{
-        StopReason,
+        CycleInput, StopReason,
         ledger::{Cooldown, Ledger},
         workload_key,
     },
-    moves::{Driver, Event, Host, MoveResult, Progress},
+    moves::{Docket, Driver, Event, Host, MoveResult, Progress},
+    platform::now,
+    retry::RateLimiter,
 };
 
 /// Moves are judged twice a second. Asking Prometheus or the metrics API as often would gain nothing.

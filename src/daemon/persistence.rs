@@ -1,18 +1,21 @@
 //! Holds the ledger and the last cycle's summary, and keeps the state ConfigMap in step with them.
 
-use super::pause::PauseSwitch;
-use crate::cluster::Pod;
-use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::{sync::Arc, time::Duration};
-use tokio::time::Instant;
+use std::{
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
-use super::services::Services;
+use super::{pause::PauseSwitch, services::Services};
 use crate::{
     api::{Denials, Entry, Forbidden, Guard, LastCycle, LedgerStore, State, StateStore},
-    cluster::Millis,
+    cluster::{Millis, Pod},
     cycle::{KeepReason, Kept, Ledger, StopReason, ledger::Cooldown},
     telemetry::Metrics,
 };

@@ -1,7 +1,5 @@
 //! Starts the endpoints and clients, takes turns with other replicas, and shuts down in order.
 
-use super::pause::PauseSwitch;
-use crate::client::Client;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -9,12 +7,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    clients::Clients, gateway::Gateway, policy_file::PolicyFile, runner::Runner,
-    services::Services, settings::Settings,
+    clients::Clients, gateway::Gateway, pause::PauseSwitch, policy_file::PolicyFile,
+    runner::Runner, services::Services, settings::Settings,
 };
 use crate::{
     api::{Elector, MetricsApi},
-    client::EventQueue,
+    client::{Client, EventQueue},
     telemetry::{Health, Metrics, server},
 };
 

@@ -1,10 +1,9 @@
 //! The loop of a replica that acts, and the order of the steps in each cycle.
 
-use super::{pause, settings::Settings, triggers};
-use crate::platform;
-use crate::{api::CycleTiming, cadence::Schedule, cluster::millis, cycle::Summary};
-use std::sync::atomic::Ordering;
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use tokio::time::Instant;
@@ -14,20 +13,22 @@ use super::{
     check_metrics,
     decision::CycleRunner,
     ending::Ending,
-    mover,
+    mover, pause,
     persistence::{Persistence, SyncError},
     policy_file::PolicyFile,
     reload::reload,
     services::Services,
-    settings::Timing,
+    settings::{Settings, Timing},
     term::Term,
+    triggers,
 };
 use crate::{
-    api::{CacheError, Denials, Guard, LastCycle, LeaseDeadline},
-    cadence::{Jitter, Tick},
-    cluster::Millis,
-    cycle::StopReason,
+    api::{CacheError, CycleTiming, Denials, Guard, LastCycle, LeaseDeadline},
+    cadence::{Jitter, Schedule, Tick},
+    cluster::{Millis, millis},
+    cycle::{StopReason, Summary},
     moves::Until,
+    platform,
     telemetry::CycleResult,
 };
 

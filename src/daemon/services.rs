@@ -1,9 +1,8 @@
 //! What every part of the daemon shares, for as long as the process lives.
 
-use super::pause::PauseSwitch;
 use std::sync::Arc;
 
-use super::{clients::Clients, gateway::Gateway, settings::Settings};
+use super::{clients::Clients, gateway::Gateway, pause::PauseSwitch, settings::Settings};
 use crate::{
     api::MetricsApi,
     telemetry::{Health, Metrics},

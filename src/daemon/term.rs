@@ -1,19 +1,18 @@
 //! What lives only while this replica acts: from winning the lease to losing it, or for the whole
 //! run if there is no election. A standby replica has no term, and so watches nothing.
 
-use super::policy_file::PolicyFile;
-use crate::{cadence::Trigger, client::hostname};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::services::Services;
+use super::{policy_file::PolicyFile, services::Services};
 use crate::{
     analysis::placement_needs,
     api::{Cache, Guard, LeaseDeadline, check_move_permissions},
+    cadence::Trigger,
+    client::hostname,
     cycle::{Needs, UsageSource},
     moves::{Claim, SharedQueue},
     policy::Policy,

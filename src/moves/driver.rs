@@ -1,25 +1,30 @@
 //! The task that shows the queue what the watches show, and sends the writes that it names.
 
-use crate::api::{Gate, Passage};
-use crate::cycle::Kept;
-use crate::cycle::QueueView;
-use crate::cycle::workload_key;
-use crate::cycle::{Answer, Cooldown};
-use crate::platform::now;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::{sync::Arc, time::Duration};
-use tokio::sync::watch;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::{Result, bail};
 use parking_lot::{Mutex, MutexGuard};
-use tokio::{sync::Notify, time::Instant};
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{Claim, Event, Progress, Queue, requests::send, write::Write};
 use crate::{
-    api::{Cache, Denials, Guard, MoveQueue},
+    api::{Cache, Denials, Gate, Guard, MoveQueue, Passage},
     cluster::{Millis, Pod},
-    cycle::{Batch, CycleInput, KeepReason, Ledger, StopReason},
+    cycle::{
+        Answer, Batch, Cooldown, CycleInput, KeepReason, Kept, Ledger, QueueView, StopReason,
+        workload_key,
+    },
+    platform::now,
 };
 
 /// The shortest pause between two looks at the watches, so that a burst of changes costs one.

@@ -1,11 +1,10 @@
 //! What the queue has to tell: for logs, metrics, Events and the ledger.
 
-use crate::cycle::Answer;
 use std::{sync::Arc, time::Duration};
 
 use crate::{
     cluster::{Pod, Text},
-    cycle::{KeepReason, Method, PlannedMove},
+    cycle::{Answer, KeepReason, Method, PlannedMove},
 };
 
 /// Which pod moves, and who asked for it.

@@ -1,12 +1,10 @@
 //! One move in flight, as a state machine. It is shown its workload, and names its next write.
 
-use super::waiting::DRAIN_PATIENCE;
-use crate::cycle::Urgency;
-use crate::cycle::{Answer, MoveSettings};
 use std::{sync::Arc, time::Duration};
 
 use super::{
     Ended, Event, MoveInfo, MoveResult,
+    waiting::DRAIN_PATIENCE,
     workload::{WorkloadView, is_available},
     write::{Target, Write},
 };
@@ -16,7 +14,7 @@ use crate::{
         marks::{Baseline, Destinations, PodChange, PodMark, Release, TEMPLATE_HASH},
         millis,
     },
-    cycle::{Method, PlannedMove, Start},
+    cycle::{Answer, Method, MoveSettings, PlannedMove, Start, Urgency},
 };
 
 /// A move that has not made its first write by then, as under a rate limit, is judged again.

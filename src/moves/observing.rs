@@ -1,7 +1,5 @@
 //! Brings the queue up to date with what the watches show.
 
-use crate::cycle::Answer;
-use crate::cycle::{Method, Surge};
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -20,7 +18,7 @@ use crate::{
         Kind, Millis, Object, Pod, Store,
         marks::{NodeState, PodChange},
     },
-    cycle::KeepReason,
+    cycle::{Answer, KeepReason, Method, Surge},
     placement::Presence,
 };
 

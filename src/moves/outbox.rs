@@ -1,10 +1,12 @@
 //! Remembers the writes that the watches do not show yet, so that none is sent again too soon.
 
-use crate::cycle::Answer;
 use foldhash::HashMap;
 
 use super::write::{Target, Write};
-use crate::cluster::{Millis, Object, Store};
+use crate::{
+    cluster::{Millis, Object, Store},
+    cycle::Answer,
+};
 
 /// How long a watch may take to show a write that has succeeded.
 const WATCH_LAG: Millis = 30_000;

@@ -1,7 +1,5 @@
 //! The state of the queue of moves, and the writes that it asks for.
 
-use crate::cycle::Spent;
-use crate::cycle::{Answer, workload_key};
 use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashSet;
@@ -15,7 +13,7 @@ use super::{
 };
 use crate::{
     cluster::{Millis, Pod, Text, marks::PodMark},
-    cycle::{Batch, KeepReason, QueueView, QueuedMove},
+    cycle::{Answer, Batch, KeepReason, QueueView, QueuedMove, Spent, workload_key},
 };
 
 /// How long the watch may take to show a cycle's eviction.

@@ -1,13 +1,11 @@
 //! Decides which waiting move starts when.
 
-use super::event::{Event, MoveInfo};
-use crate::cycle::{PlannedMove, Turn};
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use foldhash::HashSet;
 
 use super::{
+    event::{Event, MoveInfo},
     flight::Flight,
     queue::{InFlight, Queue, Steering},
     waiting::Ticket,
@@ -15,7 +13,9 @@ use super::{
 };
 use crate::{
     cluster::{Millis, Text, millis},
-    cycle::{CycleInput, Dispatcher, KeepReason, Ledger, MOST_STEERING_TAINTS, Ruling},
+    cycle::{
+        CycleInput, Dispatcher, KeepReason, Ledger, MOST_STEERING_TAINTS, PlannedMove, Ruling, Turn,
+    },
 };
 
 /// With nothing else happening, waiting moves are judged again this often.

@@ -1,15 +1,16 @@
 //! The moves that wait for their turn, and the batches that they belong to.
 
-use crate::cycle::Answer;
-use std::collections::BTreeMap;
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 
 use super::{Event, MoveInfo, taints::Wish};
 use crate::{
     cluster::{Millis, Pod, Store, Text, marks::NodeState, millis},
-    cycle::{Batch, KeepReason, PlannedMove},
+    cycle::{Answer, Batch, KeepReason, PlannedMove},
 };
 
 pub(super) type BatchId = u64;

@@ -1,11 +1,10 @@
 //! The requests that a move can make.
 
-use crate::cluster::{Kind, Object, Store};
 use std::{fmt, sync::Arc};
 
 use super::MoveInfo;
 use crate::cluster::{
-    Node, Owner, Pod, Text,
+    Kind, Node, Object, Owner, Pod, Store, Text,
     marks::{NodeMark, PodMark},
 };
 

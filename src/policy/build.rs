@@ -1,6 +1,5 @@
 //! Checks a v1alpha2 document and builds its rules.
 
-use crate::cycle::Rules;
 use serde_json::Value;
 
 use super::{
@@ -13,7 +12,7 @@ use super::{
     schema::Schemas,
 };
 use crate::{
-    cycle::{Breaker, CompiledPolicy, Limits},
+    cycle::{Breaker, CompiledPolicy, Limits, Rules},
     strategy::{Findings, Gate, Registry, Severity},
 };
 

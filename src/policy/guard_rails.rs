@@ -1,11 +1,10 @@
 //! Checks the values of `workloadBudget` and `windows`.
 
-use crate::cycle::{parse_schedule, parse_zone};
 use std::time::Duration;
 
 use super::format;
 use crate::{
-    cycle::{Allowance, Window},
+    cycle::{Allowance, Window, parse_schedule, parse_zone},
     strategy::Findings,
     text::duration,
 };

@@ -1,6 +1,5 @@
 //! Builds each profile: its protections, its windows and the strategies that it enables.
 
-use crate::cycle::Needs;
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
@@ -12,7 +11,7 @@ use super::{
     schema::Schemas,
 };
 use crate::{
-    cycle::{EnabledStrategy, Profile, Protections, Strategy},
+    cycle::{EnabledStrategy, Needs, Profile, Protections, Strategy},
     strategy::{ExtensionPoint, Findings, Registry, Severity},
     text::did_you_mean,
 };

@@ -1,6 +1,5 @@
 //! Runs one cycle on paper, to learn which faults a move would cure and which nodes could be freed.
 
-use crate::cycle::Needs;
 use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, Result, bail};
@@ -8,15 +7,14 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 
 use super::{faults::Breach, finding::Rule};
-use crate::placement::queue::alike;
 use crate::{
     analysis::layout::zone_of,
     cluster::{Key, Millis, NodeRef, PodRef, Reading, Snapshot},
     cycle::{
         CompiledPolicy, Consolidation, Cycle, CycleInput, Decision, DryRun, EnabledStrategy, Goal,
-        Judge, KeepReason, Ledger, Mover, Observer, Place, Strategy, StrategyError, Trial,
+        Judge, KeepReason, Ledger, Mover, Needs, Observer, Place, Strategy, StrategyError, Trial,
     },
-    placement::{ClusterState, Moment, PodFilter, Presence, Scheduler},
+    placement::{ClusterState, Moment, PodFilter, Presence, Scheduler, queue::alike},
     policy,
     retry::MaxOf,
     strategy::{Gate, Registry},

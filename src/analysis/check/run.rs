@@ -1,6 +1,5 @@
 //! Applies every rule to a cluster.
 
-use super::windows::unreadable_windows;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
@@ -15,6 +14,7 @@ use super::{
     moves::{Attempt, Case, try_moves},
     new_nodes::nodes_to_copy,
     notes,
+    windows::unreadable_windows,
     workload::Workload,
     zone_loss::zone_losses,
     zones::zones,

@@ -5,10 +5,12 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use foldhash::{HashMap, HashSet};
 
 use super::finding::{Cure, Finding, Rule};
-use crate::placement::queue::{Alike, alike, likeliest};
 use crate::{
     cluster::{NodeRef, PodRef},
-    placement::{ClusterState, Conflicts, FilterFailure, Moment, PodFilter, Presence, can_mount},
+    placement::{
+        ClusterState, Conflicts, FilterFailure, Moment, PodFilter, Presence, can_mount,
+        queue::{Alike, alike, likeliest},
+    },
     text::count,
 };
 

@@ -1,14 +1,12 @@
 //! What stops a drain, and how to get past it.
 
-use super::plan::Wait;
 use super::{
     options::DrainOptions,
-    plan::{Blocker, DrainedPod},
+    plan::{Blocker, DrainedPod, Wait},
     role::Role,
 };
-use crate::cluster::DisruptionBudget;
 use crate::{
-    cluster::Pod,
+    cluster::{DisruptionBudget, Pod},
     cycle::{KeepReason, Kept, Protection},
 };
 

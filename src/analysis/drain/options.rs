@@ -1,13 +1,15 @@
 //! What a drain may do, and the built-in policy that follows from that.
 
-use crate::cycle::Rules;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::strategy::EmptyNodes;
-use crate::cycle::{
-    CompiledPolicy, EnabledStrategy, MoveSettings, Needs, Profile, Protections, Surge,
+use crate::{
+    cluster::Selector,
+    cycle::{
+        CompiledPolicy, EnabledStrategy, MoveSettings, Needs, Profile, Protections, Rules, Surge,
+        Urgency,
+    },
 };
-use crate::{cluster::Selector, cycle::Urgency};
 
 #[derive(Clone)]
 pub(crate) struct DrainOptions {

@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 
-use super::plan::Wait;
 use super::{
     blockers,
     options::DrainOptions,
-    plan::{Blocker, DrainMove, DrainPlan, DrainedPod},
+    plan::{Blocker, DrainMove, DrainPlan, DrainedPod, Wait},
     role::Role,
 };
 use crate::{

@@ -1,9 +1,9 @@
 //! What a drain does about one pod of its nodes.
 
-use super::DrainOptions;
-use crate::cluster::Pod;
-use crate::cluster::{Millis, millis};
 use std::time::Duration;
+
+use super::DrainOptions;
+use crate::cluster::{Millis, Pod, millis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {

@@ -1,20 +1,19 @@
 //! The strategy behind a drain. It is in no registry, so no policy can name it.
 
-use foldhash::HashSet;
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
 };
 
-use super::DrainOptions;
-use super::role::Role;
+use foldhash::HashSet;
+
+use super::{DrainOptions, role::Role};
 use crate::{
     cluster::{NodeRef, PodRef},
-    cycle::{Cycle, Goal, Judge, KeepReason, Mover, Place, Strategy, StrategyError},
-    placement::survey,
+    cycle::{Cycle, Evacuation, Goal, Judge, KeepReason, Mover, Place, Strategy, StrategyError},
+    placement::{ClusterState, survey},
     text::count,
 };
-use crate::{cycle::Evacuation, placement::ClusterState};
 
 /// Moves every pod off the nodes of these names, as one group.
 ///

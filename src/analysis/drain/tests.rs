@@ -1,6 +1,7 @@
+use serde_json::json;
+
 use super::{Drain, DrainOptions, DrainPlan};
 use crate::{cluster::Snapshot, placement::Scheduler, testing::*};
-use serde_json::json;
 
 fn plan_with(options: DrainOptions, items: &[Item]) -> DrainPlan {
     let drain = Drain::new(["a".into()].into(), options, Scheduler::default());

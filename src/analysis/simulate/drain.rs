@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::Simulation;
-use super::report::Blocked;
-use crate::analysis::what_if::Scenario;
+use super::{Simulation, report::Blocked};
 use crate::{
     analysis::{
         drain::{Drain, DrainMove, DrainOptions, DrainPlan, DrainedPod},
         verdict::Verdict,
+        what_if::Scenario,
     },
     cluster::{PodRef, Snapshot, Store},
     cycle::KeepReason,

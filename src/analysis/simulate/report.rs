@@ -3,9 +3,12 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::analysis::what_if::{Placed, WorkloadName};
 use crate::{
-    analysis::{plan::Plan, shares::Shares},
+    analysis::{
+        plan::Plan,
+        shares::Shares,
+        what_if::{Placed, WorkloadName},
+    },
     cluster::Key,
 };
 

@@ -12,9 +12,11 @@ use super::{
     scale::{find_model, scale},
     settle::settle,
 };
-use crate::analysis::what_if::{Scenario, WorkloadName, is_still_wanted, recount_budgets};
 use crate::{
-    analysis::{shares::Shares, what_if::add_copy},
+    analysis::{
+        shares::Shares,
+        what_if::{Scenario, WorkloadName, add_copy, is_still_wanted, recount_budgets},
+    },
     cluster::{Millis, PodRef, Snapshot, Store},
     placement::Scheduler,
 };
@@ -31,9 +33,10 @@ pub(crate) fn simulate(
     let mut drained = names_matching(&before, &changes.drain).context("--drain")?;
     drained.retain(|name| !lost.contains(name));
     let mut scenario = Scenario::new(store, now);
-    let mut report = Simulation::default();
-
-    report.added = add_nodes(&mut scenario, &before, changes).context("--add")?;
+    let mut report = Simulation {
+        added: add_nodes(&mut scenario, &before, changes).context("--add")?,
+        ..Simulation::default()
+    };
     for node in before.nodes() {
         if lost.contains(node.name()) {
             scenario.fail(&before, node);

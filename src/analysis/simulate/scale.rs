@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use foldhash::HashMap;
 
 use super::changes::Scaling;
-use crate::analysis::what_if::{Origin, Scenario, ordinal};
 use crate::{
+    analysis::what_if::{Origin, Scenario, ordinal},
     cluster::{Kind, Object, Pod, PodRef, Snapshot, Text, annotation},
     text::did_you_mean,
 };

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::Simulation;
-use super::report::Pending;
-use crate::analysis::what_if::{Origin, Scenario, WorkloadName};
-use crate::placement::queue::{Likeliest, likeliest};
+use super::{Simulation, report::Pending};
 use crate::{
-    analysis::what_if::why_no_node_fits,
+    analysis::what_if::{Origin, Scenario, WorkloadName, why_no_node_fits},
     cluster::{NodeRef, PodRef, Snapshot},
-    placement::{ClusterState, FilterFailure, Index, Moment, PodFilter, Scheduler},
+    placement::{
+        ClusterState, FilterFailure, Index, Moment, PodFilter, Scheduler,
+        queue::{Likeliest, likeliest},
+    },
     text::count,
 };
 

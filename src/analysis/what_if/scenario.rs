@@ -5,10 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::cluster::fingerprint;
 use crate::cluster::{
     Effect, Key, Kind, Millis, Node, NodeRef, Object, PackedTime, Phase, Pod, PodRef, Snapshot,
-    Store, Taint, Text,
+    Store, Taint, Text, fingerprint,
 };
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,6 +1,5 @@
 //! Reads the cluster, checks all that can be checked, and only then starts the drain.
 
-use crate::{cli::history, cycle::Needs};
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -18,11 +17,12 @@ use crate::{
     cli::{
         cluster_source::{read_files, warn_of_absent_kinds},
         flags::read_scheduler,
-        output,
+        history, output,
         runtime::{block_on, cancel_after, stop_on_signal},
     },
     client::{Client, FieldOwner, Throttle},
     cluster::Snapshot,
+    cycle::Needs,
     daemon::cost_of_missing,
     placement::Scheduler,
     text::{count, duration, first_few, inert},

@@ -1,6 +1,5 @@
 //! The flags of `reseat drain`, in kubectl's spellings.
 
-use crate::cli::flags::qualified_name;
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +7,7 @@ use clap::{ArgAction, Args, ValueEnum, builder::BoolishValueParser};
 
 use crate::{
     analysis::DrainOptions,
-    cli::flags::Connection,
+    cli::flags::{Connection, qualified_name},
     cluster::{Selector, Snapshot},
     text::{did_you_mean, duration},
 };

@@ -1,9 +1,7 @@
 //! Connects the queue of moves to a drain: judges its moves, reports them, and notes a failure.
 
-use crate::{analysis::wait_of, api::Entry, cluster::Pod, cycle::Answer, moves::Docket, platform};
-use std::collections::BTreeMap;
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -15,13 +13,15 @@ use anyhow::Result;
 
 use super::progress::DrainProgress;
 use crate::{
-    analysis::Drain,
-    api::Cache,
+    analysis::{Drain, wait_of},
+    api::{Cache, Entry},
     cli::output,
     client::{Client, EventQueue, Throttle},
-    cycle::{Batch, KeepReason, Kept, Ledger},
+    cluster::Pod,
+    cycle::{Answer, Batch, KeepReason, Kept, Ledger},
     daemon::{EVENT_CONTROLLER, history_entry, kubernetes_events},
-    moves::{Ended, Event, Host, MoveInfo, MoveResult, Progress},
+    moves::{Docket, Ended, Event, Host, MoveInfo, MoveResult, Progress},
+    platform,
     text::{count, duration},
 };
 

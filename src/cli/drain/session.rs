@@ -1,13 +1,10 @@
 //! A drain under way: it cordons, and then moves pods in rounds until the nodes are empty.
 
-use crate::{
-    api::{Entry, Gate, MoveQueue},
-    cluster::Node,
-    cycle::workload_key,
-    platform,
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
 };
-use std::collections::{BTreeSet, HashMap};
-use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail, ensure};
 use tokio::time::Instant;
@@ -16,11 +13,12 @@ use tokio_util::sync::CancellationToken;
 use super::{host::DrainHost, table::describe};
 use crate::{
     analysis::{Drain, DrainOptions, DrainPlan, Role},
-    api::{Cache, Eviction, Guard, cordon},
+    api::{Cache, Entry, Eviction, Gate, Guard, MoveQueue, cordon},
     client::Client,
-    cluster::Pod,
-    cycle::Answer,
+    cluster::{Node, Pod},
+    cycle::{Answer, workload_key},
     moves::{Claim, Driver, Queue, SharedQueue, Until},
+    platform,
     text::count,
 };
 

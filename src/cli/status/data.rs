@@ -3,8 +3,8 @@
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::analysis::find_marks;
 use crate::{
+    analysis::find_marks,
     api::{LastCycle, Pause, State},
     cluster::{Millis, Store, marks::PodChange},
     cycle::Summary,

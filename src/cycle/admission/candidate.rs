@@ -1,13 +1,13 @@
 //! A pod that a strategy has picked, with all that a check may read.
 
 use super::{Action, EvictionCounts};
-use crate::cycle::planned::Urgency;
 use crate::{
     cluster::PodRef,
     cycle::{
         EnabledStrategy, Method, MoveSettings, Profile, Protection, Rules,
         context::{Context, Scope},
         history::History,
+        planned::Urgency,
         workloads::Workload,
     },
     placement::{ClusterState, breaks_own_rule},

@@ -5,10 +5,12 @@
 //! switch off by name is a protection, and goes in `protections.rs`.
 
 use super::{Candidate, EvictionCounts, budgets, check_surge, quota, replacement};
-use crate::cycle::planned::Urgency;
 use crate::{
     cluster::annotation,
-    cycle::{KeepReason, Protection, Surge, planned::Method},
+    cycle::{
+        KeepReason, Protection, Surge,
+        planned::{Method, Urgency},
+    },
     placement::{DeviceDoubt, Moment, PodFilter},
 };
 

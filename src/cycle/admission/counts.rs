@@ -1,11 +1,10 @@
 //! What a cycle has spent of the policy's limits and of the budgets.
 
-use crate::{cluster::Snapshot, cycle::planned::Spent};
 use foldhash::HashMap;
 
 use crate::{
-    cluster::{DisruptionBudget, PodRef},
-    cycle::workloads::WorkloadName,
+    cluster::{DisruptionBudget, PodRef, Snapshot},
+    cycle::{planned::Spent, workloads::WorkloadName},
 };
 
 /// What one eviction counts against.

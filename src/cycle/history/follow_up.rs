@@ -1,9 +1,8 @@
 //! Pairs a workload's earlier moves with the new pods that it has since got.
 
 use super::ledger::{Followed, GIVE_UP_AFTER, MINUTE, Move, short_hash};
-use crate::cluster::Phase;
 use crate::{
-    cluster::{Millis, NodeRef, PodRef},
+    cluster::{Millis, NodeRef, Phase, PodRef},
     cycle::{FollowUp, context::Context},
 };
 

@@ -3,7 +3,6 @@
 //! This is the stored format of the state ConfigMap, version 1: times are milliseconds since the
 //! epoch, pods go by UID and workloads by `namespace/kind/name`.
 
-use crate::cycle::answer::Answer;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     cluster::{Millis, Pod, fingerprint, millis},
-    cycle::workloads,
+    cycle::{answer::Answer, workloads},
     retry::RateLimiter,
 };
 

@@ -1,15 +1,17 @@
 //! Reads and writes the ledger during one cycle.
 
-use super::follow_up::FollowedMove;
-use crate::cycle::answer::Answer;
-use crate::cycle::context::Context;
 use std::{collections::BTreeMap, time::Duration};
 
-use super::ledger::{Cooldown, Followed, Ledger, MINUTE, Migration, Move, short_hash};
+use super::{
+    follow_up::FollowedMove,
+    ledger::{Cooldown, Followed, Ledger, MINUTE, Migration, Move, short_hash},
+};
 use crate::{
     cluster::{Millis, Pod, PodRef, Snapshot, annotation},
     cycle::{
         EnabledStrategy, FollowUp,
+        answer::Answer,
+        context::Context,
         workloads::{self, Workloads},
     },
     retry::RateLimiter,

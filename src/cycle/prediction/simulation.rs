@@ -2,10 +2,12 @@
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
-use crate::placement::queue::{alike, pending_pods, work_through};
 use crate::{
     cluster::{Millis, NodeRef, Pod, PodRef},
-    placement::{Assignment, Checkpoint, ClusterState, PlacementOdds, PodFilter, Presence},
+    placement::{
+        Assignment, Checkpoint, ClusterState, PlacementOdds, PodFilter, Presence,
+        queue::{alike, pending_pods, work_through},
+    },
 };
 
 /// A small cluster gets up to this many states, as long as their nodes add up to `NODE_ALLOWANCE`.

@@ -1,7 +1,5 @@
 //! Moves from start to end, with the exact writes that each makes.
 
-use crate::cluster::marks::{PodChange, PodMark};
-use crate::testing::{ballast, pod};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -9,9 +7,12 @@ use tokio::time::sleep;
 
 use super::{Process, World, cluster::*, server::Fault, simulate};
 use crate::{
-    cluster::Kind,
+    cluster::{
+        Kind,
+        marks::{PodChange, PodMark},
+    },
     platform::now,
-    testing::{Bench, Item, NOW, cluster, node, nodes},
+    testing::{Bench, Item, NOW, ballast, cluster, node, nodes, pod},
 };
 
 const OPT_OUT: &str = "metadata annotations karpenter.sh/do-not-disrupt";

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
-use super::order::work_through;
-use super::preemption::Preemption;
+use super::{order::work_through, preemption::Preemption};
 use crate::{
     cluster::{NodeRef, PodRef},
     placement::{ClusterState, PlacementOdds, Presence},

@@ -1,10 +1,10 @@
 //! The question that a selection answers, and the form of its answer.
 
 use super::survey::Survey;
-use crate::placement::packing::{Fit, Packer};
 use crate::{
     cluster::{NodeRef, PodRef},
     cycle::Trial,
+    placement::packing::{Fit, Packer},
 };
 
 /// What becomes of a candidate.

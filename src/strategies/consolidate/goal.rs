@@ -1,7 +1,8 @@
 //! Where the strategy wants a pod to land.
 
-use crate::placement::packing::stays_within;
-use crate::{strategies::utilization::Thresholds, strategy::prelude::*};
+use crate::{
+    placement::packing::stays_within, strategies::utilization::Thresholds, strategy::prelude::*,
+};
 
 /// A better node is a machine in use, and stays within `targetThresholds` with the pod. The cycle itself
 /// refuses the nodes that are being emptied.

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::placement::queue::{Prospect, Prospects, is_left_though_it_fits, pending_pods};
 use crate::{
     cluster::{NodeRef, PodRef},
+    placement::queue::{Prospect, Prospects, is_left_though_it_fits, pending_pods},
     strategy::Cycle,
 };
 

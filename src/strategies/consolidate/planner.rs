@@ -7,10 +7,9 @@ use super::{
     selection::select,
     survey::Survey,
 };
-use crate::cycle::{Evacuation, try_evacuating};
-use crate::placement::packing::{Fit, Packer, reach_of, sort_hardest_first};
 use crate::{
-    cycle::{Obstacle, Trial},
+    cycle::{Evacuation, Obstacle, Trial, try_evacuating},
+    placement::packing::{Fit, Packer, reach_of, sort_hardest_first},
     strategy::prelude::*,
     text::count,
 };

@@ -7,10 +7,10 @@ use super::{
     choice::{Choice, Problem},
     survey::{Candidate, free_room},
 };
-use crate::placement::packing::{Fit, sort_hardest_first};
 use crate::{
     cluster::{NodeRef, PodRef, Resources},
     cycle::Trial,
+    placement::packing::{Fit, sort_hardest_first},
 };
 
 /// Repacking stops once it has tried a pod on a node this often, which takes about a second.

@@ -7,11 +7,10 @@ use super::{
     choice::{Choice, Problem},
     repacking::Repacking,
 };
-use crate::placement::packing::Fit;
 use crate::{
     cluster::{NodeRef, PodRef},
     cycle::Trial,
-    placement::{ClusterState, Moment},
+    placement::{ClusterState, Moment, packing::Fit},
 };
 
 /// A choice for each of the survey's candidates. One cycle empties up to `most_nodes` of them.

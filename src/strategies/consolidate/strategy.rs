@@ -1,8 +1,11 @@
 //! Plans, empties this cycle's nodes, and reports.
 
 use super::{args::Consolidate, goal::InUse, pin::Pin, planner::Planner, report};
-use crate::placement::packing::{Packer, Weights};
-use crate::{cluster::marks::NodeState, strategy::prelude::*};
+use crate::{
+    cluster::marks::NodeState,
+    placement::packing::{Packer, Weights},
+    strategy::prelude::*,
+};
 
 impl Strategy for Consolidate {
     fn run(&self, cycle: &mut Cycle<'_>) -> Result<(), StrategyError> {

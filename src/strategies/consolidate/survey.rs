@@ -1,10 +1,12 @@
 //! Sorts the nodes into those that could be emptied, those that are pinned, and the empty ones.
 
 use super::{args::Consolidate, pending::PendingPods, pin::Pin};
-use crate::placement::packing::{Weights, reach_of, sort_hardest_first};
 use crate::{
     cluster::{Resources, marks::NodeState},
-    placement::{ClusterState, Moment},
+    placement::{
+        ClusterState, Moment,
+        packing::{Weights, reach_of, sort_hardest_first},
+    },
     strategies::utilization::Thresholds,
     strategy::prelude::*,
 };

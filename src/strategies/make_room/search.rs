@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 
 use super::{args::MakeRoom, victims::VictimSearch};
-use crate::placement::packing::{Packer, Weights, sort_hardest_first};
 use crate::{
-    cycle::Evacuation,
-    placement::queue::{Prospect, Prospects},
+    cycle::{Evacuation, Kept},
+    placement::{
+        packing::{Packer, Weights, sort_hardest_first},
+        queue::{Prospect, Prospects},
+    },
+    strategies::utilization::Thresholds,
+    strategy::prelude::*,
 };
-use crate::{cycle::Kept, strategies::utilization::Thresholds, strategy::prelude::*};
 
 /// A search looks at every pod of the cluster, so one cycle makes no more than this.
 const MOST_SEARCHES: usize = 200;

@@ -1,12 +1,14 @@
 //! Takes the Pending pods in the scheduler's order, and makes room for each that it can.
 
-use crate::cycle::Needs;
-
 use foldhash::HashSet;
 
 use super::{args::MakeRoom, search::Search};
-use crate::placement::queue::{self, alike};
-use crate::{strategy::prelude::*, text::count};
+use crate::{
+    cycle::Needs,
+    placement::queue::{self, alike},
+    strategy::prelude::*,
+    text::count,
+};
 
 impl Strategy for MakeRoom {
     fn reads(&self) -> Reads {

@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 
-use crate::placement::packing::Weights;
 use crate::{
     cluster::{NodeRef, PodRef, Resources},
     cycle::Trial,
-    placement::{ClusterState, Moment, PodFilter},
+    placement::{ClusterState, Moment, PodFilter, packing::Weights},
 };
 
 /// Chooses among the pods of one node, for one Pending pod.

@@ -1,8 +1,10 @@
 //! The nodes that should take the evicted pods.
 
 use super::usage::Usage;
-use crate::cluster::{NodeRef, Pod, Resources};
-use crate::placement::packing::Thresholds;
+use crate::{
+    cluster::{NodeRef, Pod, Resources},
+    placement::packing::Thresholds,
+};
 
 /// As upstream has it, their room is added up, as if they were one large node.
 pub(crate) struct Receivers<'a> {

@@ -1,8 +1,8 @@
 //! Thresholds, and the checks of the arguments that both strategies take.
 
-use crate::placement::packing::Thresholds;
 use crate::{
     cluster::Resources,
+    placement::packing::Thresholds,
     strategy::{Findings, args::Names},
     text::did_you_mean,
 };

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
-use crate::placement::packing::{Thresholds, exceeds, percent};
 use crate::{
     cluster::{NodeRef, Pod, PodRef, Resources},
     cycle::Cycle,
-    placement::Moment,
+    placement::{
+        Moment,
+        packing::{Thresholds, exceeds, percent},
+    },
 };
 
 /// One node's usage.

@@ -3,19 +3,20 @@
 //! They have a key of their own in the state ConfigMap, so that `state.json` stays as earlier
 //! releases know it, and so that a damaged history cannot cost the ledger.
 
+mod totals;
+
 use crate::platform;
-use chrono::NaiveDate;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use totals::Archive;
+pub(crate) use totals::Totals;
 
 use crate::{cluster::Pod, text::clip};
 
 const VERSION: u64 = 1;
 const MOST_RECORDS: usize = 500;
 
-/// Each is for one day and strategy, and takes about 130 bytes.
-const MOST_DAILY_TOTALS: usize = 400;
 /// With the 512 KiB of `state.json`, this leaves a third of the ConfigMap's 1 MiB free.
 const LARGEST: usize = 160 << 10;
 
@@ -77,73 +78,6 @@ pub(crate) enum Entry {
         to: Option<String>,
         freed_node: bool,
     },
-}
-
-/// What the records of one strategy add up to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Totals {
-    pub moves: u64,
-    pub helped: u64,
-    pub came_back: u64,
-    pub undone: u64,
-    pub downtime: u64,
-    pub nodes_freed: u64,
-}
-
-impl Totals {
-    pub fn of(record: &Record) -> Self {
-        let has_result = |results: [&str; 2]| {
-            record
-                .result
-                .as_deref()
-                .is_some_and(|result| results.contains(&result))
-        };
-        let is_undone = record.action == Action::GivenUp;
-        Self {
-            moves: 1,
-            helped: has_result(["arrived", "helped"]).into(),
-            came_back: (!is_undone && has_result(["misplaced", "came_back"])).into(),
-            undone: is_undone.into(),
-            downtime: record.downtime.into(),
-            nodes_freed: record.freed_node.into(),
-        }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.moves = self.moves.saturating_add(other.moves);
-        self.helped = self.helped.saturating_add(other.helped);
-        self.came_back = self.came_back.saturating_add(other.came_back);
-        self.undone = self.undone.saturating_add(other.undone);
-        self.downtime = self.downtime.saturating_add(other.downtime);
-        self.nodes_freed = self.nodes_freed.saturating_add(other.nodes_freed);
-    }
-}
-
-/// What is left of the records that have dropped out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Archive {
-    /// The time of the newest of them.
-    until: Option<DateTime<Utc>>,
-    /// By day in UTC, and strategy.
-    days: BTreeMap<NaiveDate, BTreeMap<String, Totals>>,
-}
-
-impl Archive {
-    fn is_empty(&self) -> bool {
-        self.days.is_empty()
-    }
-
-    fn add(&mut self, record: &Record) {
-        self.until = self.until.max(Some(record.time));
-        let day = self.days.entry(record.time.date_naive()).or_default();
-        day.entry(record.strategy.clone())
-            .or_default()
-            .add(Totals::of(record));
-        while self.days.values().map(BTreeMap::len).sum::<usize>() > MOST_DAILY_TOTALS {
-            self.days.pop_first();
-        }
-    }
 }
 
 impl Record {
