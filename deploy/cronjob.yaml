@@ -248,8 +248,8 @@ spec:
                   cpu: 500m
                   memory: 256Mi
                 requests:
-                  cpu: 500m
-                  memory: 256Mi
+                  cpu: 50m
+                  memory: 96Mi
               securityContext:
                 allowPrivilegeEscalation: false
                 capabilities:

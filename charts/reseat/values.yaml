@@ -191,8 +191,9 @@ tolerations: []
 topologySpreadConstraints: []
 dnsConfig: {}
 
+# The requests cover a cluster of 30,000 pods, and the limits one of 150,000.
 resources:
-  requests: {cpu: 500m, memory: 256Mi}
+  requests: {cpu: 50m, memory: 96Mi}
   limits: {cpu: 500m, memory: 256Mi}
 
 # Together these meet the `restricted` Pod Security level.

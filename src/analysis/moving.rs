@@ -54,7 +54,7 @@ impl Hint {
             cycle::Hint::SurgeAndSteer => "moves: {surge: Preferred, steer: true}",
         };
         let gain = if decision.outcome.is_evicted() {
-            "move with no downtime"
+            "move with its replacement started first"
         } else if hint == cycle::Hint::Queue {
             "wait for its turn and then move"
         } else {

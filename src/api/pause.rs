@@ -58,21 +58,19 @@ pub(crate) async fn read_pause(
     Ok(Pause::of(&reply.json()?))
 }
 
-/// `None` resumes. Returns whether the ConfigMap exists: with a wrong name, nothing would pause.
+/// `None` resumes.
 pub(crate) async fn write_pause(
     client: &Client,
     configmap: &(String, String),
     pause: Option<&Pause>,
-) -> Result<bool> {
+) -> Result<()> {
     let text = pause.map(serde_json::to_string).transpose()?;
     let patch = json!({"metadata": {"annotations": {ANNOTATION: text}}});
     let request = Request::merge_patch(&path(configmap), patch).deadline(DEADLINE);
     let reply = permitted(client.send(request).await?, "patch", "configmaps")?;
-    if reply.status == 404 {
-        return Ok(false);
-    }
+
     reply.json::<Value>()?;
-    Ok(true)
+    Ok(())
 }
 
 fn path((namespace, name): &(String, String)) -> String {

@@ -21,7 +21,7 @@ use crate::{
     cluster::{Kind, Millis, Pod, Store},
     cycle::{Ledger, Needs, UsageProvider},
     daemon::cost_of_missing,
-    policy,
+    platform, policy,
     retry::MaxOf,
     strategy::Registry,
     text::{clip, count},
@@ -120,6 +120,16 @@ impl InputFlags {
                     .load(&mut state)
                     .await
                     .context("reading the state ConfigMap")?;
+                if stored
+                    .pause
+                    .as_ref()
+                    .is_some_and(|pause| pause.holds(platform::now()))
+                {
+                    output::complain(
+                        "warning",
+                        "`reseat pause` is in force, so this is what would happen after `reseat resume`",
+                    );
+                }
                 if let Some(problem) = &stored.problem {
                     output::complain(
                         "warning",

@@ -33,7 +33,7 @@ pub(super) async fn load(
     Ok((store, state))
 }
 
-pub(super) fn not_found((namespace, name): &(String, String)) -> String {
+fn not_found((namespace, name): &(String, String)) -> String {
     format!(
         "there is no ConfigMap {namespace}/{name}; give the --state-configmap that reseat runs with"
     )

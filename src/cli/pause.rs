@@ -8,14 +8,17 @@ use clap::Args;
 
 use super::{
     block_on,
-    install::{Install, not_found},
+    install::{self, Install},
     output,
 };
 use crate::{
     api::{Pause, write_pause},
     client::FieldOwner,
+    platform,
     text::{clip, duration},
 };
+
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Stop all evictions, and undo the moves in flight, until `reseat resume`
 #[derive(Args)]
@@ -39,17 +42,30 @@ pub(super) struct ResumeFlags {
 }
 
 pub(super) fn pause(flags: &PauseFlags) -> Result<()> {
+    let is_sound = |length: Duration| !length.is_zero() && length <= LONGEST;
     ensure!(
-        flags.length != Some(Duration::ZERO),
-        "--for must be longer than zero"
+        flags.length.is_none_or(is_sound),
+        "--for must be longer than zero, and at most 365d"
     );
     let now = Utc::now().trunc_subsecs(3);
-    let pause = Pause {
-        since: Some(now),
-        until: flags.length.map(|length| now + length),
-        reason: clip(flags.reason.as_deref().unwrap_or_default()),
-    };
-    write(&flags.install, Some(&pause))?;
+    let until = flags.length.map(|length| now + length);
+
+    change(&flags.install, |earlier| {
+        // Whoever set the earlier pause counts on it.
+        let ends_sooner =
+            |earlier: &Pause| until.is_some() && (earlier.until.is_none() || until < earlier.until);
+        ensure!(
+            !earlier.as_ref().is_some_and(ends_sooner),
+            "it is paused for longer than that already; see `reseat status`, and run `reseat resume` first to shorten that"
+        );
+        let earlier = earlier.unwrap_or_default();
+        let reason = flags.reason.as_deref().map_or(earlier.reason, clip);
+        Ok(Some(Pause {
+            since: earlier.since.or(Some(now)),
+            until,
+            reason,
+        }))
+    })?;
     output::print(|out| match flags.length {
         Some(length) => Ok(writeln!(
             out,
@@ -61,19 +77,38 @@ pub(super) fn pause(flags: &PauseFlags) -> Result<()> {
 }
 
 pub(super) fn resume(flags: &ResumeFlags) -> Result<()> {
-    write(&flags.install, None)?;
-    output::print(|out| Ok(writeln!(out, "Resumed. The next cycle may evict.")?))
+    let mut line = "No `reseat pause` was in force.";
+    change(&flags.install, |earlier| {
+        if earlier.is_some() {
+            line = "Resumed.";
+        }
+        Ok(None)
+    })?;
+    output::print(|out| Ok(writeln!(out, "{line}")?))
 }
 
-fn write(install: &Install, pause: Option<&Pause>) -> Result<()> {
+/// `next` is given the pause that is in force, and returns the one to store.
+fn change(
+    install: &Install,
+    next: impl FnOnce(Option<Pause>) -> Result<Option<Pause>>,
+) -> Result<()> {
     block_on(async || {
         let client = install
             .connection
             .connect()
             .await?
             .with_field_owner(FieldOwner::new("reseat-pause")?);
-        let exists = write_pause(&client, &install.state_configmap, pause).await?;
-        ensure!(exists, not_found(&install.state_configmap));
-        Ok(())
+        let (stored, state) = install::load(client.clone(), &install.state_configmap).await?;
+        if state.last_cycle.is_none() {
+            let name = stored.name();
+            output::complain(
+                "warning",
+                format_args!(
+                    "no cycle has written to {name}; check that reseat runs with this --state-configmap"
+                ),
+            );
+        }
+        let pause = next(stored.pause.filter(|pause| pause.holds(platform::now())))?;
+        write_pause(&client, &install.state_configmap, pause.as_ref()).await
     })
 }

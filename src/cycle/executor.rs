@@ -13,6 +13,7 @@ use super::{
     ports::Hint,
     report::Report,
     trial::Step,
+    window::Window,
 };
 use crate::{
     cluster::{NodeRef, PodRef},
@@ -220,6 +221,9 @@ impl<'a> Executor<'a> {
         why: KeepReason,
         hint: Option<Hint>,
     ) -> Outcome {
+        if why == KeepReason::UnreadableWindow {
+            self.warn_of_windows(pod);
+        }
         // If a protection would have kept the pod anyway, that is the more useful thing to know.
         let protection = self.candidate(pod).protection();
         let outcome = Outcome::from(protection.map_or(why, KeepReason::Protected));
@@ -228,6 +232,18 @@ impl<'a> Executor<'a> {
             ..self.decision(pod, reason, outcome)
         });
         outcome
+    }
+
+    fn warn_of_windows(&mut self, pod: PodRef<'a>) {
+        for text in self.decider.context.snapshot.windows_of(pod.get()) {
+            if let Err(error) = Window::parse(text) {
+                let warning = format!(
+                    "reseat/window is {text:?} in the namespace {}: {error}",
+                    pod.namespace()
+                );
+                self.tell(|observer, strategy| observer.warned(strategy, &warning));
+            }
+        }
     }
 
     fn evict_now(&mut self, approval: Approval<'a>, reason: &dyn Display) -> Outcome {

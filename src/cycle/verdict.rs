@@ -294,7 +294,7 @@ impl KeepReason {
             Self::WorkloadBudget => ("workload_budget", "too many of its workload's pods would be unavailable", "workloadBudget.maxUnavailable"),
             Self::WorkloadBudgetNeverAllows => ("workload_budget", "the budget comes to 0 pods for its workload, so it can never allow an eviction", "workloadBudget.maxUnavailable"),
             Self::HalfOfWorkload => ("half_of_workload", "more than half of its workload would be unavailable", "workloadBudget.maxUnavailable"),
-            Self::SoleReplica => ("last_ready_pod", "it is its workload's only pod, and need not move; a surge or a second replica would spare it the downtime", "moves.surge and allowDowntime"),
+            Self::SoleReplica => ("last_ready_pod", "it is its workload's only pod, and need not move; a second replica, or a surge if it is a Deployment's, would spare it the downtime", "moves.surge and allowDowntime"),
             Self::LastReady => ("last_ready_pod", "it is its workload's last Ready pod, until another replica is Ready", "allowDowntime"),
             Self::ShortOfReady => ("short_of_ready_pods", "its workload has fewer Ready pods than it wants, so a surge could not end", ""),
             Self::ClusterInTrouble => ("cluster_in_trouble", "it need not move, and more than a fifth of the nodes went down in the last hour", "circuitBreaker.maxNotReadyNodesPercent"),

@@ -21,7 +21,14 @@ const NEW_NODE_SETTLING: Duration = Duration::from_secs(3);
 /// Pulls the trigger for each change that matters. It never returns.
 pub(super) async fn watch(term: &Term, trigger: &Trigger) {
     let mut seen = Seen::default();
+    let mut was_paused = false;
     loop {
+        let is_paused = term.services.pause.is_on();
+        if was_paused && !is_paused {
+            trigger.pull(SETTLING);
+        }
+        was_paused = is_paused;
+
         let cache = term.current().cache;
         let settling = {
             // A table is empty while it is listed anew, so the check is made under the store's lock.

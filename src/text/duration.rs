@@ -28,7 +28,7 @@ pub(crate) fn parse_with_days(text: &str) -> Result<Duration, String> {
         .and_then(|days| days.parse::<u16>().ok())
     {
         Some(days) => Ok(Duration::from_secs(u64::from(days) * 24 * 3600)),
-        None => parse(text),
+        None => parse(text).map_err(|error| format!("{error}; or give whole days, such as 7d")),
     }
 }
 

@@ -178,8 +178,8 @@ fn the_example_plans_with_its_own_strategy() {
         spot,
         node("steady"),
         with(pod("db-1", "spot", 500), steady),
-        pod("db-2", "steady", 500),
-        pod("web-1", "spot", 500),
+        pod("db-2", "steady", 100),
+        pod("web-1", "spot", 2000),
     ];
     let folder = Folder::new()
         .file(
@@ -196,7 +196,7 @@ fn the_example_plans_with_its_own_strategy() {
 
     let folder = folder.program(example);
     let plan = folder.run(&format!("{PLAN} -o json")).json();
-    assert_eq!(pods(&plan, "evictions"), ["db-1"]);
+    assert_eq!(pods(&plan, "evictions"), ["db-1"], "{plan}");
     assert_eq!(plan["evictions"][0]["strategy"], "LeaveSpotNodes");
     assert_eq!(plan["evictions"][0]["landsOn"], "steady");
     assert!(folder.run("--help").ok().contains("LeaveSpotNodes"));

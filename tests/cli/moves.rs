@@ -94,7 +94,7 @@ fn plan_gives_200_hints_and_explain_one_for_any_pod() {
     let last = without_hint[0]["pod"].as_str().unwrap();
     let explained = run(&format!("explain shop/{last}"), workloads, "").ok();
     assert!(
-        explained.contains("it would move with no downtime"),
+        explained.contains("it would move with its replacement started first"),
         "{explained}"
     );
 }

@@ -23,6 +23,8 @@ pub(crate) struct DrainPlan {
     pub awaited: Vec<DrainedPod>,
     /// DaemonSet and static pods.
     pub staying: Vec<DrainedPod>,
+    /// The pods that `--pod-selector` or `--skip-wait-for-delete-timeout` leaves out.
+    pub ignored: Vec<DrainedPod>,
     /// The moves, as the queue takes them.
     #[serde(skip)]
     pub batch: Batch,

@@ -117,7 +117,8 @@ impl Drain {
                 Role::Terminating | Role::Marked | Role::Finishing => {
                     plan.awaited.push(DrainedPod::of(&pod))
                 }
-                Role::Moves | Role::Ignored => {}
+                Role::Ignored => plan.ignored.push(DrainedPod::of(&pod)),
+                Role::Moves => {}
             }
         }
         plan.blockers.sort_by_key(|blocker| blocker.pod.name());

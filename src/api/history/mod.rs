@@ -5,10 +5,12 @@
 
 mod totals;
 
-use crate::platform;
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+
+use crate::platform;
 use totals::Archive;
 pub(crate) use totals::Totals;
 

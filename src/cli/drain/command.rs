@@ -164,7 +164,7 @@ fn show(plan: &DrainPlan, format: Format) -> Result<()> {
     blocked.dedup();
     ensure!(
         blocked.is_empty(),
-        "the drain was not started, because {} cannot go: {}",
+        "the drain cannot start, because {} cannot go: {}",
         count(blocked.len(), "pod"),
         first_few(&blocked)
     );

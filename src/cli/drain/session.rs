@@ -177,7 +177,7 @@ impl<'d> Session<'d> {
     fn ensure_not_stopped(&self) -> Result<()> {
         ensure!(
             !self.driver.guard.stop.is_cancelled(),
-            "the drain is not finished, and the moves in flight were undone"
+            "the drain is not finished, and no move is left in flight"
         );
         Ok(())
     }

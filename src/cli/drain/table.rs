@@ -30,7 +30,7 @@ pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
         let pods = count(evicted.len(), "pod");
         heading(
             out,
-            format_args!("Evict {pods}, each down until its replacement is Ready"),
+            format_args!("Evict {pods}, before any replacement is Ready"),
         )?;
         let rows = evicted.iter().map(|planned| {
             let [pod, from, to] = route(planned);
@@ -47,6 +47,7 @@ pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
         &plan.awaited,
     )?;
     write_pods(out, "Leave", "DaemonSet or static", &plan.staying)?;
+    write_pods(out, "Ignore", "left out by a flag", &plan.ignored)?;
     write_doubts(out, plan)?;
     write_waits(out, plan)?;
     write_blockers(out, plan)?;
@@ -60,6 +61,9 @@ pub(super) fn write(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
     );
     if !plan.waits.is_empty() {
         summary += &format!(" {} must wait first.", count(plan.waits.len(), "pod"));
+    }
+    if !plan.ignored.is_empty() {
+        summary += &format!(" {} will stay.", count(plan.ignored.len(), "ignored pod"));
     }
     heading(out, summary)
 }
@@ -123,7 +127,7 @@ fn write_waits(out: &mut dyn Write, plan: &DrainPlan) -> io::Result<()> {
     if plan.waits.is_empty() {
         return Ok(());
     }
-    heading(out, "Waits for")?;
+    heading(out, "These must wait their turn")?;
     for wait in &plan.waits {
         let line = format!("{} on {}: {}", wait.pod.name(), wait.pod.node, wait.message);
         writeln!(out, "  {}\n    Until: {}", inert(line), inert(&wait.until))?;

@@ -70,7 +70,7 @@ fn write(out: &mut dyn io::Write, status: &Status, now: Millis) -> io::Result<()
         Some(pause) => {
             let since = pause
                 .since
-                .map(|since| format!(" {}", when(since)))
+                .map(|since| format!(", set {}", when(since)))
                 .unwrap_or_default();
             let end = pause.until.map_or("until `reseat resume`".into(), |until| {
                 format!("ending {}", when(until))

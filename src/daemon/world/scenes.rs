@@ -779,3 +779,19 @@ fn a_pause_holds_through_a_restart() {
         assert_eq!(world.run(&surging()).await, "mail-1:arrived");
     });
 }
+
+#[test]
+fn the_end_of_a_pause_starts_an_extra_cycle() {
+    simulate(async {
+        let world = mail();
+        world.cluster().set_paused(true);
+        let _process = world.start(&surging(), |settings| {
+            settings.interval = Duration::from_secs(300);
+            settings.min_interval = Some(Duration::from_secs(5));
+        });
+        sleep(Duration::from_secs(20)).await;
+        world.cluster().set_paused(false);
+        sleep(Duration::from_secs(10)).await;
+        assert_eq!(world.cluster().results(), "mail-1:arrived");
+    });
+}
