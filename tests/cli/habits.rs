@@ -178,8 +178,8 @@ fn the_example_plans_with_its_own_strategy() {
         spot,
         node("steady"),
         with(pod("db-1", "spot", 500), steady),
-        pod("db-2", "steady", 100),
-        pod("web-1", "spot", 2000),
+        pod("db-2", "spot", 100),
+        pod("web-1", "spot", 500),
     ];
     let folder = Folder::new()
         .file(
