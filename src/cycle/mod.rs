@@ -39,7 +39,7 @@ mod verdict;
 mod window;
 mod workloads;
 
-pub(crate) use admission::{Protections, Threshold};
+pub(crate) use admission::{Protections, Threshold, opts_out};
 pub(crate) use answer::Answer;
 pub(crate) use compiled::CompiledPolicy;
 pub(crate) use consolidation::{Capacity, Consolidation, PinnedNode};

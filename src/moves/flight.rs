@@ -14,7 +14,7 @@ use crate::{
         marks::{Baseline, Destinations, PodChange, PodMark, Release, TEMPLATE_HASH},
         millis,
     },
-    cycle::{Answer, Method, MoveSettings, PlannedMove, Start, Urgency},
+    cycle::{Answer, Method, MoveSettings, PlannedMove, Start, Urgency, opts_out},
 };
 
 /// A move that has not made its first write by then, as under a rate limit, is judged again.
@@ -420,7 +420,7 @@ impl Flight {
         if !self.is_marked() {
             return Phase::Undone(MoveResult::Interrupted, now);
         }
-        if self.pod_has_changed(view) || view.has_changed(&self.info.pod, &self.before.pods) {
+        if self.pod_has_changed(view, now) || view.has_changed(&self.info.pod, &self.before.pods) {
             return Phase::Undoing(MoveResult::Changed);
         }
         if self.is_rejected(view) {
@@ -589,14 +589,14 @@ impl Flight {
     }
 
     /// A team may opt out in mid-move, or another controller adopt the pod.
-    fn pod_has_changed(&self, view: &WorkloadView<'_>) -> bool {
+    fn pod_has_changed(&self, view: &WorkloadView<'_>, now: Millis) -> bool {
         let Some(pod) = &self.pod else { return false };
         let is_not_ours =
             |(key, _): &(&str, &str)| ![annotation::MOVE, annotation::DELETION_COST].contains(key);
         let annotations = pod.annotations.iter().filter(is_not_ours);
-        let has_opted_out = !self.is_recovered()
-            && !self.before.namespace_had_opted_out
-            && view.namespace_opts_out(pod);
+        // Whether an opt-out came before a recovered move or during it is not known, so the pod stays.
+        let has_opted_out = (self.is_recovered() && opts_out(pod, now))
+            || (!self.before.namespace_had_opted_out && view.namespace_opts_out(pod));
         has_opted_out
             || !pod.is_live()
             || pod

@@ -14,5 +14,5 @@ pub(super) use candidate::Candidate;
 pub(super) use checks::{Holds, Question, Refusal, admit, check_protections, node_in_scope};
 pub(super) use counts::{Charge, EvictionCounts};
 pub(super) use protections::{Action, Facts};
-pub(crate) use protections::{Protections, Threshold};
+pub(crate) use protections::{Protections, Threshold, opts_out};
 pub(super) use surge::check_surge;

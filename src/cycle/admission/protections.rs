@@ -221,11 +221,7 @@ impl Protections {
         if !self.do_not_disrupt {
             return None;
         }
-        if pod
-            .annotations
-            .get(annotation::EVICT)
-            .is_some_and(annotation::is_denial)
-        {
+        if denies_eviction(pod) {
             Some(Protection::PodOptedOut)
         } else if facts.snapshot.namespace_opts_out(pod.namespace()) {
             Some(Protection::NamespaceOptedOut)
@@ -273,6 +269,17 @@ fn is_younger_than(pod: &Pod, age: Duration, now: Millis) -> bool {
     pod.started
         .get()
         .is_none_or(|started| now - started < millis(age))
+}
+
+/// Whether the pod itself asks not to be moved, whatever a policy makes of that.
+pub(crate) fn opts_out(pod: &Pod, now: Millis) -> bool {
+    denies_eviction(pod) || autoscalers_must_not_move(pod, now)
+}
+
+fn denies_eviction(pod: &Pod) -> bool {
+    pod.annotations
+        .get(annotation::EVICT)
+        .is_some_and(annotation::is_denial)
 }
 
 /// What Cluster Autoscaler, CAST AI and Karpenter make of their marks on a pod.

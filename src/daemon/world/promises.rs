@@ -97,7 +97,14 @@ pub fn check_eviction(cluster: &mut Cluster, pod: &Value) {
             pod,
             "a surge leaves as many Ready pods as are wanted",
         );
-    } else if wanted > 1 || cluster.promises.surges {
+    } else if cluster.promises.surges {
+        expect(
+            cluster,
+            false,
+            pod,
+            "a pod that can be surged, now or later, is not evicted first",
+        );
+    } else if wanted > 1 {
         expect(cluster, others > 0, pod, "the last Ready pod stays");
     }
 }

@@ -466,6 +466,23 @@ fn a_new_leader_finishes_a_surge_that_needs_a_few_more_seconds() {
 }
 
 #[test]
+fn a_pod_that_opts_out_while_no_run_is_alive_stays() {
+    let evict = "metadata annotations descheduler.alpha.kubernetes.io/evict";
+    for (kind, name, path, value) in [
+        (Kind::Pod, "mail-1", OPT_OUT, "true"),
+        (Kind::Namespace, "shop", evict, "false"),
+    ] {
+        simulate(async {
+            let world = mail();
+            world.in_mid_move(&surging()).await.kill.cancel();
+            world.cluster().set(kind, name, path, value);
+            assert_eq!(world.run(&surging()).await, "mail-1:changed");
+            assert_eq!(world.cluster().placement("mail"), "mail-1@old");
+        });
+    }
+}
+
+#[test]
 fn another_runs_marks_are_taken_up_only_once_they_expire() {
     simulate(async {
         let world = mail();

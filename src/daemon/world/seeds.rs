@@ -37,7 +37,7 @@ impl Run {
         let world = World::new(random_cluster(&mut rng));
         let mut cluster = world.cluster();
         let policy = random_policy(&mut rng, &mut cluster.promises);
-        cluster.kubelets = Kubelets::ReadyAfter(rng.random_range(500..6000));
+        cluster.kubelets = Kubelets::ReadyAfter(rng.random_range(500..12_000));
         for kind in [
             Kind::Pod,
             Kind::Node,
@@ -157,7 +157,7 @@ impl Run {
         let mut cluster = self.world.cluster();
         let name = *NODES[..NODES.len() - 1].choose(&mut self.rng).unwrap();
         cluster.promises.disturbed_at.insert(String::new(), now());
-        match self.rng.random_range(0..6) {
+        match self.rng.random_range(0..7) {
             0 => cluster.set(
                 Kind::Node,
                 name,
