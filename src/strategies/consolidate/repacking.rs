@@ -13,10 +13,11 @@ use crate::{
     placement::packing::{Fit, sort_hardest_first},
 };
 
-/// Repacking stops once it has tried a pod on a node this often, which takes about a second.
+/// Repacking stops once it has tried a pod on a node this often, which takes about a second. With
+/// no limit, 1,000 nodes with hard rules take over 40 s in place of 4. With no repacking, the
+/// microservice trace frees up to 1.7% less CPU.
 const MOST_PAIRS: usize = 50_000_000;
-/// Swaps are sought among so many of the worst nodes in the set, and of the best outside it.
-const SWAP_BREADTH: usize = 50;
+/// With no swaps, the microservice trace frees 0.7% less CPU.
 const MOST_SWAPS_TRIED: usize = 10;
 
 pub(super) struct Repacking<'r, 'a> {
@@ -80,8 +81,8 @@ impl<'r, 'a> Repacking<'r, 'a> {
             self.problem.packer.weights.worth(allocatable)
         };
         let mut swaps = Vec::new();
-        for &kept in in_set.iter().rev().take(SWAP_BREADTH) {
-            for &emptied in outside.iter().take(SWAP_BREADTH) {
+        for &kept in in_set.iter().rev() {
+            for &emptied in &outside {
                 let gain = worth(emptied).saturating_sub(worth(kept));
                 // Nodes of one type can differ by a few MiB, which is worth no extra move.
                 let is_worth_it = gain > worth(kept) / 10;
