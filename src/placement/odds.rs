@@ -6,7 +6,7 @@ use super::{
     Assignment, ClusterState, Moment, OldPod, PodFilter, Presence,
     filters::FilterFailure,
     ranking::Ranking,
-    sampling::{Odds, odds},
+    sampling::{Extent, Odds, odds},
     scores::HOSTNAME,
 };
 use crate::cluster::{Millis, NodeRef, PodRef, Snapshot};
@@ -23,16 +23,26 @@ pub(crate) struct PlacementOdds<'a> {
 impl<'a> PlacementOdds<'a> {
     /// For a Pending pod, or for one that is evicted and may take `grace` to terminate.
     pub fn evicted(state: &ClusterState<'a>, pod: PodRef<'a>, grace: Millis) -> Self {
+        Self::evicted_to(Extent::Whole, state, pod, grace)
+    }
+
+    /// The same, to some extent.
+    pub fn evicted_to(
+        extent: Extent,
+        state: &ClusterState<'a>,
+        pod: PodRef<'a>,
+        grace: Millis,
+    ) -> Self {
         let is_bound = pod.node().is_some();
         if is_bound && (grace == 0 || replacement_waits(state.index.snapshot, pod)) {
-            return Self::after_old_pod(state, pod);
+            return Self::after_old_pod(extent, state, pod);
         }
-        let at_once = Self::beside_old_pod(state, pod, grace);
+        let at_once = Self::beside_old_pod(extent, state, pod, grace);
         if !is_bound || !pod.is_owned_by("Job") || at_once.odds.is_empty() {
             return at_once;
         }
         // A Job waits ten seconds or more, or until the pod has ended, so it may or may not be there.
-        let afterwards = Self::after_old_pod(state, pod);
+        let afterwards = Self::after_old_pod(extent, state, pod);
         if afterwards.odds.is_empty() {
             return afterwards;
         }
@@ -43,8 +53,13 @@ impl<'a> PlacementOdds<'a> {
     }
 
     /// The replacement comes at once. If it fits nowhere, it is tried again as pods go.
-    fn beside_old_pod(state: &ClusterState<'a>, pod: PodRef<'a>, grace: Millis) -> Self {
-        let at_once = odds(&PodFilter::new(state, pod, Moment::Now));
+    fn beside_old_pod(
+        extent: Extent,
+        state: &ClusterState<'a>,
+        pod: PodRef<'a>,
+        grace: Millis,
+    ) -> Self {
+        let at_once = odds(&PodFilter::new(state, pod, Moment::Now), extent);
         if !at_once.is_empty() {
             return Self {
                 odds: at_once,
@@ -58,20 +73,20 @@ impl<'a> PlacementOdds<'a> {
         };
         let later = PodFilter::with_old_pod(state, pod, Moment::Later, old_pod);
         Self {
-            odds: odds(&later),
+            odds: odds(&later, extent),
             delayed: true,
         }
     }
 
     /// The replacement comes when the pod has gone. Other terminating pods may or may not have.
-    fn after_old_pod(state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
-        let mut all = odds(&PodFilter::new(state, pod, Moment::Later));
+    fn after_old_pod(extent: Extent, state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
+        let mut all = odds(&PodFilter::new(state, pod, Moment::Later), extent);
         let others_are_going = [Presence::Released, Presence::Terminating, Presence::Stuck];
         if others_are_going
             .into_iter()
             .any(|presence| state.has_any(presence))
         {
-            let sooner = odds(&PodFilter::new(state, pod, Moment::Throughout));
+            let sooner = odds(&PodFilter::new(state, pod, Moment::Throughout), extent);
             if !sooner.is_empty() {
                 all = either(all, sooner);
             }
@@ -83,10 +98,10 @@ impl<'a> PlacementOdds<'a> {
     }
 
     /// For a pod that runs on until its replacement is Ready.
-    pub fn surged(state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
+    pub fn surged(extent: Extent, state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
         let filter = PodFilter::with_old_pod(state, pod, Moment::Now, OldPod::Released);
         Self {
-            odds: odds(&filter),
+            odds: odds(&filter, extent),
             delayed: false,
         }
     }
@@ -106,7 +121,7 @@ impl<'a> PlacementOdds<'a> {
     /// For the time when the pod and all other terminating pods have gone.
     pub fn later(state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
         Self {
-            odds: odds(&PodFilter::new(state, pod, Moment::Later)),
+            odds: odds(&PodFilter::new(state, pod, Moment::Later), Extent::Whole),
             delayed: false,
         }
     }

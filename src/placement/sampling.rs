@@ -3,14 +3,42 @@
 //! The scheduler takes the next `sample` feasible nodes from wherever it last stopped, and picks at
 //! random among the best of them. We cut the ring of nodes into blocks, and start at each.
 
+use foldhash::HashSet;
+
 use super::{PodFilter, ranking::Ranking};
 use crate::cluster::NodeRef;
 
 /// How many starting points of the scheduler's sample are tried.
-const STARTS: usize = 40;
+pub(super) const STARTS: usize = 40;
 
 /// Nodes, each with its chance.
 pub(super) type Odds<'a> = Vec<(NodeRef<'a>, f64)>;
+
+/// How much of the odds is worked out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// The chances add up to 1.
+    Whole,
+    /// Only a few starting points, which takes less scoring. No node's chance is more
+    /// than its whole one, so a move that is too risky by these odds is too risky.
+    Glimpse(Starts),
+}
+
+/// Some of the starting points, a bit each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Starts(pub(super) u64);
+
+impl Starts {
+    const ALL: Self = Self(u64::MAX);
+
+    pub(super) fn with(self, start: usize) -> Self {
+        Self(self.0 | 1 << start)
+    }
+
+    fn contains(self, start: usize) -> bool {
+        self.0 >> start & 1 == 1
+    }
+}
 
 /// A run of feasible nodes in the scheduler's order.
 #[derive(Clone, Default)]
@@ -21,9 +49,12 @@ struct Block {
     best: Vec<u32>,
     /// Of each of those.
     chance: f64,
+    /// The starting points from which they win.
+    wins_from: Starts,
 }
 
-fn sample_blocks(filter: &PodFilter<'_, '_>) -> Vec<Block> {
+/// The blocks, with the chances that some starting points give them.
+fn sample_blocks(filter: &PodFilter<'_, '_>, wanted: Starts) -> Vec<Block> {
     let mut ranking = Ranking::of(filter);
     let feasible = ranking.ids.len();
     if feasible == 0 {
@@ -34,7 +65,7 @@ fn sample_blocks(filter: &PodFilter<'_, '_>) -> Vec<Block> {
     let blocks_per_sample = ((starts * sample + feasible / 2) / feasible).clamp(1, starts);
 
     let mut blocks = vec![Block::default(); starts];
-    for start in 0..starts {
+    for start in (0..starts).filter(|start| starts == 1 || wanted.contains(*start)) {
         let sampled = (start..start + blocks_per_sample).map(|block| block % starts);
         let mut best_score = None;
         for block in sampled.clone() {
@@ -51,13 +82,17 @@ fn sample_blocks(filter: &PodFilter<'_, '_>) -> Vec<Block> {
         let ties: usize = winners.iter().map(|block| blocks[*block].best.len()).sum();
         for block in winners {
             blocks[block].chance += 1.0 / (starts * ties) as f64;
+            blocks[block].wins_from = blocks[block].wins_from.with(start);
         }
     }
     blocks
 }
 
-pub(super) fn odds<'a>(filter: &PodFilter<'_, 'a>) -> Odds<'a> {
-    let blocks = sample_blocks(filter);
+pub(super) fn odds<'a>(filter: &PodFilter<'_, 'a>, extent: Extent) -> Odds<'a> {
+    let blocks = match extent {
+        Extent::Whole => sample_blocks(filter, Starts::ALL),
+        Extent::Glimpse(starts) => sample_blocks(filter, starts),
+    };
     let snapshot = filter.attempt.index.snapshot;
     let mut odds = Vec::new();
     for block in blocks.iter().filter(|block| block.chance > 0.0) {
@@ -69,4 +104,20 @@ pub(super) fn odds<'a>(filter: &PodFilter<'_, 'a>) -> Odds<'a> {
         );
     }
     odds
+}
+
+/// For each starting point, the chance that the scheduler then picks one of some nodes.
+pub(super) fn risk_by_start(filter: &PodFilter<'_, '_>, nodes: &[NodeRef<'_>]) -> [f64; STARTS] {
+    let bad_ids = HashSet::from_iter(nodes.iter().map(|node| node.id));
+    let blocks = sample_blocks(filter, Starts::ALL);
+    let mut bad = [0; STARTS];
+    let mut all = [0; STARTS];
+    for block in &blocks {
+        let bad_here = block.best.iter().filter(|id| bad_ids.contains(id)).count();
+        for start in (0..STARTS).filter(|start| block.wins_from.contains(*start)) {
+            bad[start] += bad_here;
+            all[start] += block.best.len();
+        }
+    }
+    std::array::from_fn(|start| bad[start] as f64 / all[start].max(1) as f64)
 }

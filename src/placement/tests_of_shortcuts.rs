@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{
     ranking::Ranking,
     rounded_size::round_up,
+    sampling::Starts,
     scores::{RelativeScores, ResourceScores},
     *,
 };
@@ -218,4 +219,39 @@ proptest! {
         }
         prop_assert!(ceilings.values().any(|ceiling| *ceiling < i64::MAX));
     }
+}
+
+#[test]
+fn the_glimpses_add_up_to_the_whole_odds() {
+    let mut random = StdRng::seed_from_u64(1);
+    let mut items = vec![pod("web-1", "a0")];
+    for number in 0..400 {
+        let name = format!("a{number}");
+        items.extend([
+            node(&name),
+            ballast(&name, random.random_range(1..30) * 100),
+        ]);
+    }
+    let snapshot = Snapshot::new(&contents(&items).store);
+    let scheduler = Scheduler::default();
+    let state = ClusterState::new(Rc::new(Index::new(&snapshot, &scheduler)), NOW);
+    let pod = snapshot.pod_named("shop", "web-1").unwrap();
+
+    let mut left = vec![0.0; 400];
+    for (node, chance) in PlacementOdds::surged(Extent::Whole, &state, pod).odds {
+        left[node.index()] += chance;
+    }
+    assert!(left.iter().filter(|chance| **chance > 0.0).count() > 1);
+    for number in 0..8 {
+        for (node, chance) in PlacementOdds::surged(
+            Extent::Glimpse(Starts(0b11111 << (5 * number))),
+            &state,
+            pod,
+        )
+        .odds
+        {
+            left[node.index()] -= chance;
+        }
+    }
+    assert!(left.iter().all(|chance| chance.abs() < 1e-9), "{left:?}");
 }

@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use crate::{
     cluster::{Millis, NodeRef, Pod, PodRef},
     placement::{
-        Assignment, Checkpoint, ClusterState, PlacementOdds, PodFilter, Presence,
+        Assignment, Checkpoint, ClusterState, Glimpses, PlacementOdds, PodFilter, Presence,
         queue::{alike, pending_pods, work_through},
     },
 };
@@ -18,6 +18,7 @@ const NODE_ALLOWANCE: usize = 1600;
 /// destination is drawn anew in each of several states, and a move must help in nearly all of
 /// them. Strategies see the first state.
 pub(in crate::cycle) struct Simulation<'a> {
+    pub(super) glimpses: Glimpses,
     /// There is only one until the first tie.
     states: Vec<ClusterState<'a>>,
     /// Awaited pods that fit nowhere, those that are alike in one queue.
@@ -104,6 +105,7 @@ impl<'a> Simulation<'a> {
             }
         };
         Self {
+            glimpses: Glimpses::default(),
             states: vec![state],
             unplaced: Vec::new(),
             placed_later: Vec::new(),

@@ -13,9 +13,13 @@ use crate::{
     cluster::{NodeRef, PodRef, marks::Destinations},
     cycle::{EnabledStrategy, KeepReason, Method, context::Context},
     placement::{
-        ClusterState, Misfit, PlacementOdds, Presence, Standing, Suitability, breaks_own_rule,
+        ClusterState, Extent, Glimpses, Misfit, Moment, PlacementOdds, PodFilter, Presence,
+        Standing, Suitability, breaks_own_rule,
     },
 };
+
+/// Below this many nodes, the whole odds cost little more than a glimpse.
+const GLIMPSE_FROM_NODES: usize = 1000;
 
 /// From this minor version, the scheduler breaks a tie by the order of its list.
 const ORDERED_TIES_SINCE: u32 = 35;
@@ -199,8 +203,42 @@ impl<'m, 'a> Rater<'m, 'a> {
 }
 
 impl<'a> Scales<'_, 'a> {
+    /// On a large cluster most moves that fail can be seen to in a glimpse. Steering needs every
+    /// bad node, so it takes none.
     pub(super) fn weigh(
         &self,
+        simulation: &mut Simulation<'a>,
+    ) -> Result<Forecast<'a>, Failure<'a>> {
+        let scheduler = simulation.state().index.scheduler;
+        let takes_glimpse = self.context.snapshot.nodes().len() >= GLIMPSE_FROM_NODES
+            && !self.request.may_steer
+            && scheduler.knows(&self.request.pod);
+        if !takes_glimpse {
+            return self.weigh_to(Extent::Whole, simulation);
+        }
+        let result = self.weigh_after_glimpses(simulation);
+        simulation.glimpses.record(result.is_ok());
+        result
+    }
+
+    fn weigh_after_glimpses(
+        &self,
+        simulation: &mut Simulation<'a>,
+    ) -> Result<Forecast<'a>, Failure<'a>> {
+        for extent in simulation.glimpses.extents() {
+            self.weigh_to(extent, simulation)?;
+        }
+        let whole = self.weigh_to(Extent::Whole, simulation);
+        if let Err(failure) = &whole {
+            let filter = PodFilter::new(simulation.state(), self.request.pod, Moment::Now);
+            simulation.glimpses = Glimpses::after_failure(&filter, &failure.bad_nodes);
+        }
+        whole
+    }
+
+    fn weigh_to(
+        &self,
+        extent: Extent,
         simulation: &mut Simulation<'a>,
     ) -> Result<Forecast<'a>, Failure<'a>> {
         let pod = self.request.pod;
@@ -217,8 +255,8 @@ impl<'a> Scales<'_, 'a> {
                 state.withdraw(*nominated, *node);
             }
             let mut placement = match self.request.method {
-                Method::Evict => PlacementOdds::evicted(state, pod, grace),
-                Method::Surge => PlacementOdds::surged(state, pod),
+                Method::Evict => PlacementOdds::evicted_to(extent, state, pod, grace),
+                Method::Surge => PlacementOdds::surged(extent, state, pod),
             };
             state.rollback(before);
             // If the replacement fits nowhere in even one state, the pod stays: it could be left Pending.

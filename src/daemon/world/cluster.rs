@@ -105,6 +105,16 @@ impl Cluster {
 
     fn record(&mut self, kind: Kind, event: &str, mut object: Value) -> Value {
         self.version += 1;
+        tracing::debug!(
+            kind = kind.name(),
+            name = name(&object),
+            node = node_of(&object),
+            ready = is_ready(&object),
+            terminating = is_terminating(&object),
+            replicas = number(&object["spec"]["replicas"]),
+            up = is_up(&object),
+            "{event}"
+        );
         let version = self.version;
         object["metadata"]["resourceVersion"] = version.to_string().into();
         let line = format!("{{\"type\":\"{event}\",\"object\":{object}}}\n").into();

@@ -60,7 +60,7 @@ fn start(cluster: &mut Cluster, pod: &Value) {
     let status = match kubelets {
         _ if !cluster.get(Kind::Node, node_of(pod)).is_some_and(is_up) => return,
         Kubelets::ReadyAfter(length) if has_waited(cluster, pod, "starting", length) => {
-            json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": time(now())}]})
+            json!({"phase": "Running", "readyAt": now(), "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": time(now())}]})
         }
         Kubelets::Refuse => json!({"phase": "Failed", "reason": "SysctlForbidden"}),
         // A test may change the kubelets' minds at any time.

@@ -43,10 +43,9 @@ fn expect(cluster: &mut Cluster, holds: bool, object: &Value, promise: &str) {
 fn could_know(cluster: &Cluster, pod: &Value) -> bool {
     let lag = cluster.faults.lag.values().max().copied().unwrap_or(0);
     let changes = ["", app_of(pod)].map(|name| cluster.promises.disturbed_at.get(name));
-    changes
-        .into_iter()
-        .flatten()
-        .all(|time| now() - time > lag + REACTION)
+    let became_ready = pod["status"]["readyAt"].as_i64();
+    let mut changes = changes.into_iter().flatten().chain(&became_ready);
+    changes.all(|time| now() - time > lag + REACTION)
 }
 
 /// For the write that begins a move, and for the eviction that ends a surge.
