@@ -133,9 +133,13 @@ impl Cluster {
         let Some(object) = self.get(kind, name) else {
             return;
         };
-        let changed = Item(object.clone()).set(path, value).0;
-        if changed != *object {
-            self.put(changed);
+        let value = value.into();
+        let current = path.split(' ').fold(object, |at, step| {
+            step.parse::<usize>()
+                .map_or_else(|_| &at[step], |index| &at[index])
+        });
+        if *current != value {
+            self.put(Item(object.clone()).set(path, value).0);
         }
     }
 

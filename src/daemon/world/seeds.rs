@@ -1,8 +1,9 @@
 //! Runs in which one seed decides everything. `RESEAT_SEEDS=7` replays one, with reseat's log, and
 //! `RESEAT_SEEDS=1000..9000` runs others.
 
-use std::{ops::Range, time::Duration};
+use std::{ops::Range, thread, time::Duration};
 
+use parking_lot::Mutex;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -305,21 +306,31 @@ fn every_seed_keeps_the_promises() {
     if is_replay {
         logs::start(logs::Format::Text, 4, None);
     }
-    let mut failures = Vec::new();
-    for seed in seeds {
-        let (broken, writes) = play(seed);
-        failures.extend(
-            broken
-                .first()
-                .map(|promise| format!("seed {seed}: {promise}")),
-        );
-        if is_replay {
-            logs::flush(Duration::from_secs(1));
-            for (when, write) in writes {
-                println!("{} {write}", time(when));
+    let seeds = Mutex::new(seeds);
+    let failures = Mutex::new(Vec::new());
+    let next_seed = || seeds.lock().next();
+    let work = || {
+        while let Some(seed) = next_seed() {
+            let (broken, writes) = play(seed);
+            failures.lock().extend(
+                broken
+                    .first()
+                    .map(|promise| format!("seed {seed}: {promise}")),
+            );
+            if is_replay {
+                logs::flush(Duration::from_secs(1));
+                for (when, write) in writes {
+                    println!("{} {write}", time(when));
+                }
             }
         }
-    }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let failures = failures.into_inner();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 

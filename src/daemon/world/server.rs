@@ -81,6 +81,17 @@ async fn serve(
     }
     match (head.method.as_str(), &path[..]) {
         ("GET", ["version"]) => return Ok(reply(200, &json!({"gitVersion": "v1.34.0"}))),
+        ("GET", [.., "configmaps", STATE])
+            if head.headers["accept"]
+                .to_str()
+                .unwrap()
+                .contains("Metadata") =>
+        {
+            return Ok(reply(
+                200,
+                &json!({"metadata": world.cluster().state["metadata"]}),
+            ));
+        }
         ("GET", [.., "configmaps", STATE]) => return Ok(reply(200, &world.cluster().state)),
         ("GET", [.., resource]) => {
             return Ok(read(&world, resource, head.uri.query().unwrap_or_default()));
