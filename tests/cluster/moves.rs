@@ -4,6 +4,7 @@
 //! run's policy selects one.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -259,8 +260,13 @@ fn steering_lands_a_duplicate_and_leaves_other_taints_alone() {
     let taints = || array(&api.get("/api/v1/nodes/large"), "/spec/taints").to_vec();
     // With the scheduler stopped, the replacement stays Pending and the taint stays on.
     let in_mid_move = |stage: &mut Stage, app| {
-        stage.cluster.scheduler.signal("STOP");
+        stage.cluster.controllers.signal("STOP");
         let mut run = stage.reseat(steering(app)).start();
+        run.until("the eviction", |run| !run.evicted().is_empty());
+        // It must have seen the taint by then. When it wakes, it could hear of the pod first.
+        std::thread::sleep(Duration::from_secs(1));
+        stage.cluster.scheduler.signal("STOP");
+        stage.cluster.controllers.signal("CONT");
         run.until("a Pending replacement", |_| {
             stage.cluster.nodes_of(app) == ["", "large"]
         });

@@ -63,7 +63,7 @@ pub struct LiveCluster {
     pub kubelet: Kubelet,
     /// Send it `STOP` to keep new pods Pending, and `CONT` to go on.
     pub scheduler: Process,
-    _controllers: Process,
+    pub controllers: Process,
     api: Api,
     first_pods: BTreeMap<String, Vec<Value>>,
 }
@@ -103,7 +103,7 @@ impl LiveCluster {
             witness: Witness::start(api),
             kubelet,
             scheduler,
-            _controllers: controllers,
+            controllers,
             api: api.clone(),
             first_pods,
         }
