@@ -9,10 +9,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::permitted;
+use super::{permitted, state::configmap_path};
 use crate::{
-    client::{Client, Request, escape},
+    client::{Client, Request},
     cluster::Millis,
+    platform,
 };
 
 const ANNOTATION: &str = "reseat/pause";
@@ -29,13 +30,14 @@ pub(crate) struct Pause {
 }
 
 impl Pause {
-    /// Any value pauses. One that was typed by hand is taken for the reason.
+    /// The one in force, if any. Any value pauses; one that was typed by hand is taken for the reason.
     pub(super) fn of(configmap: &Value) -> Option<Self> {
         let text = configmap["metadata"]["annotations"][ANNOTATION].as_str()?;
-        Some(serde_json::from_str(text).unwrap_or_else(|_| Self {
+        let pause = serde_json::from_str(text).unwrap_or_else(|_| Self {
             reason: text.into(),
             ..Self::default()
-        }))
+        });
+        Some(pause).filter(|pause| pause.holds(platform::now()))
     }
 
     pub fn holds(&self, now: Millis) -> bool {
@@ -48,7 +50,7 @@ pub(crate) async fn read_pause(
     client: &Client,
     configmap: &(String, String),
 ) -> Result<Option<Pause>> {
-    let request = Request::get(&path(configmap))
+    let request = Request::get(&configmap_path(&configmap.0, &configmap.1))
         .accept_metadata()
         .deadline(DEADLINE);
     let reply = permitted(client.send(request).await?, "get", "configmaps")?;
@@ -66,17 +68,10 @@ pub(crate) async fn write_pause(
 ) -> Result<()> {
     let text = pause.map(serde_json::to_string).transpose()?;
     let patch = json!({"metadata": {"annotations": {ANNOTATION: text}}});
-    let request = Request::merge_patch(&path(configmap), patch).deadline(DEADLINE);
+    let request =
+        Request::merge_patch(&configmap_path(&configmap.0, &configmap.1), patch).deadline(DEADLINE);
     let reply = permitted(client.send(request).await?, "patch", "configmaps")?;
 
     reply.json::<Value>()?;
     Ok(())
-}
-
-fn path((namespace, name): &(String, String)) -> String {
-    format!(
-        "/api/v1/namespaces/{}/configmaps/{}",
-        escape(namespace),
-        escape(name)
-    )
 }

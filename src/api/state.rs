@@ -183,7 +183,7 @@ impl StateStore {
             }
             let Some(version) = version else {
                 // Create it empty, and fill it in the next round. A 409 means that it exists now.
-                let create = Request::create(&self.collection(), map);
+                let create = Request::create(&configmaps_path(&self.namespace), map);
                 let reply = self.send(create, "create").await?;
                 if reply.status != 409 {
                     reply.json::<Value>()?;
@@ -235,13 +235,17 @@ impl StateStore {
         Ok(permitted(reply, verb, "configmaps")?)
     }
 
-    fn collection(&self) -> String {
-        format!("/api/v1/namespaces/{}/configmaps", escape(&self.namespace))
-    }
-
     fn path(&self) -> String {
-        format!("{}/{}", self.collection(), escape(&self.name))
+        configmap_path(&self.namespace, &self.name)
     }
+}
+
+fn configmaps_path(namespace: &str) -> String {
+    format!("/api/v1/namespaces/{}/configmaps", escape(namespace))
+}
+
+pub(super) fn configmap_path(namespace: &str, name: &str) -> String {
+    format!("{}/{}", configmaps_path(namespace), escape(name))
 }
 
 #[cfg(test)]

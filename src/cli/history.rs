@@ -83,7 +83,7 @@ pub(super) fn run(flags: &Flags) -> Result<()> {
     let totals = if targets.is_none() && namespace.is_none() {
         history.totals_since(since)
     } else {
-        totals_of(&records)
+        Totals::by_strategy(&records)
     };
 
     output::print(|out| {
@@ -97,17 +97,6 @@ pub(super) fn run(flags: &Flags) -> Result<()> {
         }
         Ok(write_totals(out, &totals)?)
     })
-}
-
-fn totals_of(records: &[Record]) -> BTreeMap<&str, Totals> {
-    let mut by_strategy = BTreeMap::<_, Totals>::new();
-    for record in records {
-        by_strategy
-            .entry(record.strategy.as_str())
-            .or_default()
-            .add(Totals::of(record));
-    }
-    by_strategy
 }
 
 fn write_totals(out: &mut dyn Write, totals: &BTreeMap<&str, Totals>) -> io::Result<()> {

@@ -21,7 +21,7 @@ use crate::{
     cluster::{Kind, Millis, Pod, Store},
     cycle::{Ledger, Needs, UsageProvider},
     daemon::cost_of_missing,
-    platform, policy,
+    policy,
     retry::MaxOf,
     strategy::Registry,
     text::{clip, count},
@@ -120,11 +120,7 @@ impl InputFlags {
                     .load(&mut state)
                     .await
                     .context("reading the state ConfigMap")?;
-                if stored
-                    .pause
-                    .as_ref()
-                    .is_some_and(|pause| pause.holds(platform::now()))
-                {
+                if stored.pause.is_some() {
                     output::complain(
                         "warning",
                         "`reseat pause` is in force, so this is what would happen after `reseat resume`",

@@ -14,7 +14,6 @@ use super::{
 use crate::{
     api::{Pause, write_pause},
     client::FieldOwner,
-    platform,
     text::{clip, duration},
 };
 
@@ -108,7 +107,7 @@ fn change(
                 ),
             );
         }
-        let pause = next(stored.pause.filter(|pause| pause.holds(platform::now())))?;
+        let pause = next(stored.pause)?;
         write_pause(&client, &install.state_configmap, pause.as_ref()).await
     })
 }

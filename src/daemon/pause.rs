@@ -37,7 +37,6 @@ impl PauseSwitch {
 
     /// Takes in what a read that `began` then has found, unless a later one was quicker.
     pub fn set(&self, pause: Option<Pause>, began: Instant) {
-        let pause = pause.filter(|pause| pause.holds(platform::now()));
         let mut latest = self.latest.lock();
         if began < latest.1 {
             return;

@@ -163,11 +163,7 @@ impl Queue {
     /// Nothing is left to do, as of the last [`observe`](Self::observe).
     pub fn is_idle(&self) -> bool {
         let has_moves = self.has_moves() || !self.waiting.batches.is_empty();
-        let has_writes = !self.taints.writes.is_empty()
-            || !self.swept.strays.is_empty()
-            || self.outbox.awaits_any()
-            || self.taints.steering.is_some();
-        !has_moves && !has_writes && self.swept.next_sweep != Some(Millis::MIN)
+        !has_moves && !self.has_writes() && self.swept.next_sweep != Some(Millis::MIN)
     }
 
     /// The pods and nodes that the queue may have marked, and has not finished with.
@@ -252,13 +248,15 @@ impl Queue {
 
     /// Moves wait, and nothing would be left behind if they were dropped.
     pub fn is_stalled(&self) -> bool {
-        let has_writes = !self.taints.writes.is_empty()
+        self.has_moves() && self.in_flight.is_empty() && !self.has_writes()
+    }
+
+    /// A taint or a stray mark still needs a write, or the watches have yet to show one.
+    fn has_writes(&self) -> bool {
+        !self.taints.writes.is_empty()
             || !self.swept.strays.is_empty()
-            || self.outbox.awaits_any();
-        self.has_moves()
-            && self.in_flight.is_empty()
-            && !has_writes
-            && self.taints.steering.is_none()
+            || self.outbox.awaits_any()
+            || self.taints.steering.is_some()
     }
 
     /// The next time at which there may be something to do, though no watch announces it.

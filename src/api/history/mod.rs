@@ -141,7 +141,8 @@ impl History {
 
     /// By strategy. Records that have dropped out count by whole days.
     pub fn totals_since(&self, since: DateTime<Utc>) -> BTreeMap<&str, Totals> {
-        let mut by_strategy = BTreeMap::<_, Totals>::new();
+        let records = self.records.iter().filter(|record| record.time >= since);
+        let mut by_strategy = Totals::by_strategy(records);
         let days = self
             .archive
             .days
@@ -152,12 +153,6 @@ impl History {
                 .entry(strategy.as_str())
                 .or_default()
                 .add(*totals);
-        }
-        for record in self.records.iter().filter(|record| record.time >= since) {
-            by_strategy
-                .entry(&record.strategy)
-                .or_default()
-                .add(Totals::of(record));
         }
         by_strategy
     }

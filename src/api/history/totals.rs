@@ -23,7 +23,20 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    pub fn of(record: &Record) -> Self {
+    pub fn by_strategy<'r>(
+        records: impl IntoIterator<Item = &'r Record>,
+    ) -> BTreeMap<&'r str, Self> {
+        let mut by_strategy = BTreeMap::<_, Self>::new();
+        for record in records {
+            by_strategy
+                .entry(record.strategy.as_str())
+                .or_default()
+                .add(Self::of(record));
+        }
+        by_strategy
+    }
+
+    fn of(record: &Record) -> Self {
         let has_result = |results: [&str; 2]| {
             record
                 .result

@@ -87,11 +87,10 @@ impl<'d> Session<'d> {
         &self.driver.host.history
     }
 
-    /// The drain, without the pods that it has given up on.
-    fn what_is_left(&self) -> Drain {
+    /// The UIDs of the pods that the drain has given up on.
+    fn left_out(&self) -> BTreeSet<Box<str>> {
         let failed = self.driver.host.failures.keys();
-        self.drain
-            .without(failed.chain(&self.newcomers).cloned().collect())
+        failed.chain(&self.newcomers).cloned().collect()
     }
 
     /// Finishes or undoes the moves that a killed drain has left.
@@ -102,7 +101,9 @@ impl<'d> Session<'d> {
     pub async fn plan(&self) -> Result<DrainPlan> {
         self.cache.synced(false).await?;
         let snapshot = self.cache.snapshot()?;
-        self.what_is_left().plan(&snapshot, platform::now())
+        self.drain
+            .without(self.left_out())
+            .plan(&snapshot, platform::now())
     }
 
     /// `shown` is the plan that the operator has seen. The moves are planned again after the
@@ -216,7 +217,10 @@ impl<'d> Session<'d> {
         if self.cache.check().is_err() {
             return None;
         }
-        Some(self.what_is_left().remaining(&store, platform::now()))
+        let mut remaining = self.drain.remaining(&store, platform::now());
+        let left_out = self.left_out();
+        remaining.retain(|(pod, _)| !left_out.contains(&pod.uid));
+        Some(remaining)
     }
 
     async fn start_round(&mut self, remaining: &[(Pod, Role)]) -> Result<()> {

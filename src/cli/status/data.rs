@@ -70,7 +70,7 @@ pub(super) struct BackOffStatus {
 impl Status {
     pub fn new(state: State, pause: Option<Pause>, store: &Store, now: Millis) -> Self {
         let mut status = Self {
-            paused: pause.filter(|pause| pause.holds(now)),
+            paused: pause,
             is_overdue: state
                 .last_cycle
                 .as_ref()
