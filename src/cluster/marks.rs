@@ -105,12 +105,21 @@ pub(crate) enum PodChange {
 pub(crate) struct Release {
     /// The value of the label that was removed.
     pub hash: String,
+    /// The garbage collector takes this owner off the pod if the ReplicaSet is deleted meanwhile.
+    #[serde(default)]
+    pub replica_set: Option<ReplicaSetRef>,
     pub strategy: String,
     pub profile: String,
     pub before: Baseline,
     pub to: Destinations,
     /// In seconds. With `None`, the pod's own applies.
     pub grace_period: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ReplicaSetRef {
+    pub name: String,
+    pub uid: String,
 }
 
 /// A workload just before a move.

@@ -1,5 +1,6 @@
 //! Sends a [`Write`] to the API server.
 
+use crate::cluster::marks::ReplicaSetRef;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -133,8 +134,15 @@ fn unmarking(pod: &Pod, mark: &PodMark) -> Value {
             }
             // A pod can have only one controller.
             let is_adopted = keeper.is_none() && pod.owners().iter().any(|owner| owner.controller);
-            if let Some(replica_set) = pod.owner_of_kind("ReplicaSet").filter(|_| !is_adopted) {
-                references.push(json!({"uid": replica_set.uid, "controller": true}));
+            match (pod.owner_of_kind("ReplicaSet"), &release.replica_set) {
+                _ if is_adopted => {}
+                (Some(owner), _) => references.push(json!({"uid": owner.uid, "controller": true})),
+                // The ReplicaSet was deleted, and only the Deployment kept the pod from going with it. Once
+                // it names the ReplicaSet again, the garbage collector deletes it.
+                (None, Some(ReplicaSetRef { name, uid })) if keeper.is_some() => {
+                    references.push(json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": uid, "controller": true}));
+                }
+                (None, _) => {}
             }
             if !references.is_empty() {
                 metadata["ownerReferences"] = references.into();

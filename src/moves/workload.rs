@@ -1,5 +1,7 @@
 //! What the watches show of the workload of a pod that is moving.
 
+use crate::cluster::marks::PodChange;
+use crate::cluster::marks::ReplicaSetRef;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -118,6 +120,24 @@ impl<'v> WorkloadView<'v> {
         let owner = pod.controller()?;
         match self.store.get(Kind::ReplicaSet, &key(pod, &owner.name))? {
             Object::Controller(set) if set.uid == owner.uid => Some(set),
+            _ => None,
+        }
+    }
+
+    /// A Deployment makes a deleted ReplicaSet again, under the same name, if that is its revision.
+    pub fn successor_of_replica_set(&self, released: &Pod) -> Option<ReplicaSetRef> {
+        let PodChange::Released(release) = released.mark()?.ok()?.change else {
+            return None;
+        };
+        let ReplicaSetRef { name, uid } = release.replica_set?;
+        match self
+            .store
+            .get(Kind::ReplicaSet, &key(released, &name.as_str().into()))?
+        {
+            Object::Controller(set) if *set.uid != *uid => Some(ReplicaSetRef {
+                name,
+                uid: set.uid.to_string(),
+            }),
             _ => None,
         }
     }

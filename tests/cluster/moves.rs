@@ -210,7 +210,12 @@ fn a_surge_is_undone_or_finished_whatever_stops_the_program() {
 
 #[test]
 fn a_surged_pod_follows_its_deployment() {
-    let stage = Stage::for_surges(&["rolled", "scaled", "deleted"].map(sole));
+    let stage = Stage::for_surges(&[
+        sole("rolled"),
+        sole("scaled"),
+        sole("deleted"),
+        sole("pruned").set("/spec/revisionHistoryLimit", 0),
+    ]);
     let (cluster, api) = (&stage.cluster, &stage.plane.api);
     let in_mid_surge = |app| stage.in_mid_surge(app, stage.reseat(surging(&[app])));
 
@@ -239,6 +244,24 @@ fn a_surged_pod_follows_its_deployment() {
     kill(in_mid_surge("deleted"));
     api.delete(&format!("{DEPLOYMENTS}/deleted"));
     wait::until("no pod to be left", || cluster.pods("deleted").is_empty());
+
+    // The rollout deletes the pod's ReplicaSet, and the garbage collector its reference to that.
+    kill(in_mid_surge("pruned"));
+    api.patch(
+        &format!("{DEPLOYMENTS}/pruned"),
+        &json!({"spec": {"template": template}}),
+    );
+    cluster.kubelet.release("pruned");
+    let has_lost_its_set =
+        |pod: &Value| pod["metadata"]["ownerReferences"][0]["kind"] == "Deployment";
+    wait::until("the old revision to go", || {
+        cluster.pods("pruned").iter().any(has_lost_its_set)
+    });
+    stage.reseat(surging(&["none"])).complete();
+    wait::until(
+        "only the new version to run",
+        || matches!(&cluster.pods("pruned")[..], [pod] if pod["metadata"]["labels"]["version"] == "2"),
+    );
 
     assert_eq!(cluster.witness.dipped(), ["deleted", "scaled"]);
     stage.assert_tidy();

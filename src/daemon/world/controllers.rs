@@ -40,6 +40,9 @@ pub fn step(cluster: &mut Cluster) {
     for deployment in copies(cluster, Kind::Deployment) {
         roll(cluster, name(&deployment));
     }
+    for pod in copies(cluster, Kind::Pod) {
+        collect_garbage(cluster, &pod);
+    }
     for budget in copies(cluster, Kind::PodDisruptionBudget) {
         recount(cluster, name(&budget));
     }
@@ -153,6 +156,25 @@ fn scale(cluster: &mut Cluster, set: &Value) {
     }
 }
 
+/// Takes deleted ReplicaSets off a pod's owners, and deletes the pod if no owner is left.
+fn collect_garbage(cluster: &mut Cluster, pod: &Value) {
+    let owners = list(&pod["metadata"]["ownerReferences"]);
+    let exists = |owner: &&Value| {
+        let set = cluster.get(Kind::ReplicaSet, text(&owner["name"]));
+        owner["kind"] != "ReplicaSet"
+            || set.is_some_and(|set| set["metadata"]["uid"] == owner["uid"])
+    };
+    let left: Vec<_> = owners.iter().filter(exists).cloned().collect();
+    if left.len() == owners.len() || is_terminating(pod) {
+        return;
+    }
+    if left.is_empty() {
+        cluster.terminate(name(pod));
+    } else {
+        cluster.set(Kind::Pod, name(pod), "metadata ownerReferences", left);
+    }
+}
+
 /// Gives a Deployment a new ReplicaSet, to which it then rolls.
 pub fn begin_rollout(cluster: &mut Cluster, app: &str) {
     let newest = cluster
@@ -174,7 +196,7 @@ pub fn begin_rollout(cluster: &mut Cluster, app: &str) {
     cluster.put(set.0);
 }
 
-/// A rolling update with `maxSurge: 1` and `maxUnavailable: 0`.
+/// A rolling update with `maxSurge: 1`, `maxUnavailable: 0` and `revisionHistoryLimit: 0`.
 fn roll(cluster: &mut Cluster, app: &str) {
     let mut old: Vec<_> = cluster
         .all(Kind::ReplicaSet)
@@ -205,6 +227,11 @@ fn roll(cluster: &mut Cluster, app: &str) {
         "status",
         json!({"replicas": updated + outdated, "updatedReplicas": updated}),
     );
+    if old_size + outdated == 0 && ready == wanted {
+        for set in &old {
+            cluster.delete(Kind::ReplicaSet, name(set));
+        }
+    }
 }
 
 /// Each budget is for the app of its name, and lets one pod be unavailable.

@@ -2,6 +2,7 @@
 
 mod writes;
 
+use crate::cluster::marks::ReplicaSetRef;
 use std::{sync::Arc, time::Duration};
 
 use super::{
@@ -124,6 +125,8 @@ pub(super) struct Flight {
     /// The pod as the watch last showed it; `None` once it has gone.
     pod: Option<Arc<Pod>>,
     replacement: Option<Arc<Pod>>,
+    /// The ReplicaSet that has taken the name of the pod's own, which was deleted in mid-move.
+    successor: Option<ReplicaSetRef>,
     setback: Option<Setback>,
     /// What the kubelet has said against a replacement.
     complaint: Option<String>,
@@ -210,6 +213,7 @@ impl Flight {
             began: now,
             deadline: now,
             replacement: None,
+            successor: None,
             setback: None,
             complaint: None,
         }
@@ -331,6 +335,12 @@ impl Flight {
             }
             unchanged => unchanged,
         };
+        if matches!(self.phase, Phase::Undoing(_)) {
+            self.successor = self
+                .pod
+                .as_ref()
+                .and_then(|pod| view.successor_of_replica_set(pod));
+        }
         match self.phase {
             Phase::NotStarted | Phase::NotReleased => Status::NotStarted,
             // A drain waits for a budget for as long as it takes, but no mark may outlive its expiry.

@@ -1,6 +1,7 @@
 //! The next write of a move in flight, and what the answer does to it.
 
 use super::*;
+use crate::cluster::marks::ReplicaSetRef;
 
 impl Flight {
     /// `is_refused` tells whether the API server has refused to let an object be marked.
@@ -20,7 +21,12 @@ impl Flight {
                 })
             }
             (Phase::Undoing(_), _) => {
-                let mark = self.own_mark()?;
+                let mut mark = self.own_mark()?;
+                if let (PodChange::Released(release), Some(successor)) =
+                    (&mut mark.change, &self.successor)
+                {
+                    release.replica_set = Some(successor.clone());
+                }
                 let withdrawal = self
                     .withdraw(now)
                     .filter(|write| !is_refused(&write.target()));
@@ -36,6 +42,10 @@ impl Flight {
     fn release(&self, pod: &Arc<Pod>) -> Write {
         let release = Release {
             hash: pod.labels.get(TEMPLATE_HASH).unwrap_or_default().into(),
+            replica_set: pod.controller().map(|owner| ReplicaSetRef {
+                name: owner.name.to_string(),
+                uid: owner.uid.to_string(),
+            }),
             strategy: self.info.strategy.clone(),
             profile: self.info.profile.clone(),
             before: self.before.pods.clone(),

@@ -485,6 +485,39 @@ fn a_pod_that_opts_out_while_no_run_is_alive_stays() {
 }
 
 #[test]
+fn a_pod_whose_revision_is_deleted_while_no_run_is_alive_goes_too() {
+    simulate(async {
+        let world = mail();
+        world.in_mid_move(&surging()).await.kill.cancel();
+        super::controllers::begin_rollout(&mut world.cluster(), "mail");
+        sleep(Duration::from_secs(15)).await;
+        assert_eq!(world.cluster().all(Kind::ReplicaSet).count(), 1);
+        assert_eq!(world.run(&surging()).await, "mail-1:changed");
+        assert_eq!(world.cluster().placement("mail"), "new@b");
+    });
+}
+
+#[test]
+fn a_pod_whose_replica_set_is_made_again_goes_back_to_the_new_one() {
+    simulate(async {
+        let world = mail();
+        world.in_mid_move(&surging()).await.kill.cancel();
+        world.cluster().kubelets = Kubelets::NeverReady;
+        let set = name(world.cluster().all(Kind::ReplicaSet).next().unwrap()).to_owned();
+        for path in [
+            "metadata uid",
+            "spec template metadata ownerReferences 0 uid",
+        ] {
+            world.cluster().set(Kind::ReplicaSet, &set, path, "second");
+        }
+        sleep(Duration::from_secs(3)).await;
+        let idle = policy("RemoveFailedPods", json!({"surge": "Required"}));
+        assert_eq!(world.run(&idle).await, "mail-1:changed");
+        assert_eq!(world.cluster().placement("mail"), "mail-1@old");
+    });
+}
+
+#[test]
 fn another_runs_marks_are_taken_up_only_once_they_expire() {
     simulate(async {
         let world = mail();
