@@ -9,6 +9,19 @@ moves:
   # A Deployment's replacement is Ready before its pod goes.
   surge: Preferred
 profiles:
+  # Gets a drain past a budget that needs every replica. It never takes a pod down first.
+  - name: drains
+    moves: {surge: Required}
+    pluginConfig:
+      - name: RemovePodsViolatingNodeTaints
+        args:
+          includedTaints:
+            - node.kubernetes.io/unschedulable
+            - ToBeDeletedByClusterAutoscaler
+            - karpenter.sh/disrupted
+    plugins:
+      deschedule:
+        enabled: [RemovePodsViolatingNodeTaints]
   - name: bin-packing
     pluginConfig:
       - name: DefaultEvictor

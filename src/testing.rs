@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt::Display};
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Millis, PodRef, Snapshot},
+    cluster::{Millis, PodRef, Prices, Snapshot},
     cycle::{
         Answer, Batch, Consolidation, CycleInput, Decision, EnabledStrategy, EvictionRequest,
         Evictor, FollowUp, Hint, LastLook, Ledger, Observer, Outcome, Summary, ledger::Move,
@@ -323,6 +323,7 @@ pub struct Bench {
     pub registry: Registry,
     pub prediction: bool,
     pub scheduler: Scheduler,
+    pub prices: Prices,
     pub now: Millis,
     pub ledger: Ledger,
     /// By pod. The others are evicted.
@@ -366,6 +367,7 @@ impl Bench {
             registry: Registry::default(),
             prediction: true,
             scheduler: Scheduler::default(),
+            prices: Prices::default(),
             now: NOW,
             ledger: Ledger::default(),
             answers: HashMap::new(),
@@ -416,6 +418,7 @@ impl Bench {
             snapshot,
             policy: compiled,
             scheduler,
+            prices: &self.prices,
             now,
             prediction,
             dry_run: false,

@@ -69,6 +69,11 @@ cmdOptions:
 # prediction scores nodes as it does. A change restarts the pods.
 schedulerConfig: {}
 
+# What nodes cost an hour, as a list or as text. The first selector that matches counts.
+# A change restarts the pods. For example:
+#   - {selector: karpenter.sh/capacity-type=spot, hourly: 0.06}
+prices: []
+
 # A ConfigMap in which reseat remembers its evictions between runs and leaders.
 state:
   enabled: true

@@ -1,7 +1,7 @@
 //! What an analysis works from.
 
 use crate::{
-    cluster::{Millis, Snapshot, Store},
+    cluster::{Millis, Prices, Snapshot, Store},
     cycle::{CycleInput, KeepReason, Kept, Ledger, StopReason, UsageProvider},
     placement::Scheduler,
     policy::Policy,
@@ -17,6 +17,7 @@ pub(crate) struct Inputs {
     pub ledger: Ledger,
     pub prediction: bool,
     pub scheduler: Scheduler,
+    pub prices: Prices,
     /// The EvictionsInBackground feature gate.
     pub migrations: bool,
     pub usage: Box<dyn UsageProvider>,
@@ -41,6 +42,7 @@ impl Inputs {
             snapshot,
             policy: &self.policy.compiled,
             scheduler: &self.scheduler,
+            prices: &self.prices,
             now: self.now,
             prediction: self.prediction,
             // A dry run writes no ledger, and a cooldown must hold into the plan's next cycle.

@@ -9,8 +9,10 @@ use super::{
     shares::Shares,
     verdict::Verdict,
 };
-use crate::cluster::Text;
-use crate::cycle::{Consolidation, Kept};
+use crate::{
+    cluster::Text,
+    cycle::{Capacity, Consolidation, Kept},
+};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +28,11 @@ pub(crate) struct Plan {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub consolidation: Vec<ProfileConsolidation>,
     pub nodes: Vec<NodeChange>,
+    /// The nodes that the listed pods leave empty, and that could then be removed.
+    pub freed: Capacity,
+    /// They also fill a node that was empty, so what they free is no saving.
+    #[serde(skip)]
+    pub fills_a_node: bool,
     /// How many pods go in each cycle.
     pub cycles: Vec<usize>,
     /// Only if more than one cycle was asked for.

@@ -11,13 +11,15 @@ use super::{
 };
 use crate::{
     cluster::{Millis, PodRef, Snapshot, millis},
-    cycle::ledger::Cooldown,
+    cycle::{Capacity, ledger::Cooldown},
+    placement::NodeSet,
 };
 
 /// Runs up to `cycles` cycles, `interval` apart. It stops early if the policy settles or loops.
 pub(crate) fn play(inputs: Inputs, cycles: usize, interval: Duration) -> Plan {
     let mut playback = Playback::new(inputs);
     let before = playback.shares();
+    let was_in_use = playback.nodes_in_use();
     let mut ending = Ending::Unsettled;
     while ending == Ending::Unsettled && playback.plan.cycles.len() < cycles {
         ending = playback.play_cycle();
@@ -26,6 +28,7 @@ pub(crate) fn play(inputs: Inputs, cycles: usize, interval: Duration) -> Plan {
 
     // No cycle adds or removes a node, so the lists are in the same order.
     let after = playback.shares();
+    let is_in_use = playback.nodes_in_use();
     let mut plan = playback.plan;
     for (at, node) in playback.snapshot.nodes().enumerate() {
         plan.nodes.push(NodeChange {
@@ -34,6 +37,11 @@ pub(crate) fn play(inputs: Inputs, cycles: usize, interval: Duration) -> Plan {
             after: after[at],
         });
     }
+    let freed = playback.snapshot.nodes().filter(|node| {
+        was_in_use.contains(*node) && !is_in_use.contains(*node) && node.could_be_removed()
+    });
+    plan.freed = Capacity::of(freed, &playback.inputs.prices);
+    plan.fills_a_node = is_in_use.without(&was_in_use).len() > 0;
     plan.has_moves = playback
         .inputs
         .policy
@@ -73,6 +81,14 @@ impl Playback {
     fn shares(&self) -> Vec<Shares> {
         let nodes = self.snapshot.nodes();
         nodes.map(|node| Shares::of(&self.snapshot, node)).collect()
+    }
+
+    fn nodes_in_use(&self) -> NodeSet {
+        NodeSet::of(&self.snapshot, |node| {
+            self.snapshot
+                .pods_on(node)
+                .any(|pod| pod.occupies_its_node())
+        })
     }
 
     /// Returns how the plan ends if this cycle is its last.
@@ -188,7 +204,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{policy, retry::MaxOf, strategy::Gate, testing::*};
+    use crate::{cluster::Prices, policy, retry::MaxOf, strategy::Gate, testing::*};
 
     #[test]
     fn a_pod_that_was_shrunk_in_place_arrives_at_its_templates_size() {
@@ -209,6 +225,7 @@ mod tests {
             &Gate::default(),
         );
         let inputs = Inputs {
+            prices: Prices::default(),
             policy: read.policy.unwrap(),
             store: cluster.store,
             now: NOW,

@@ -34,10 +34,11 @@ pub(crate) struct Declined {
     message: String,
 }
 
-/// Whether a list failed only because the cluster is too old to have such objects.
+/// Whether a list failed only because the cluster is too old to have such objects, or lacks Karpenter.
 pub(crate) fn is_not_served(kind: Kind, error: &anyhow::Error) -> bool {
     let declined = error.downcast_ref::<Declined>();
-    Kind::DEVICES.contains(&kind) && declined.is_some_and(|declined| declined.status == 404)
+    let may_be_absent = Kind::DEVICES.contains(&kind) || Kind::KARPENTER.contains(&kind);
+    may_be_absent && declined.is_some_and(|declined| declined.status == 404)
 }
 
 pub(super) fn request(kind: Kind) -> Request {

@@ -9,7 +9,8 @@ use clap::Args;
 use super::{block_on, cluster_source::ClusterSource, flags::read_scheduler, output};
 use crate::{
     api::Cache,
-    cluster::{Millis, Store},
+    cli::flags::PricesFlag,
+    cluster::{Millis, Prices, Store},
     cycle::Needs,
     placement::Scheduler,
 };
@@ -21,11 +22,15 @@ pub(super) struct ClusterFlags {
     /// The cluster's KubeSchedulerConfiguration, if it is not the default one
     #[arg(long, value_name = "FILE")]
     scheduler_config: Option<PathBuf>,
+
+    #[command(flatten)]
+    prices: PricesFlag,
 }
 
 pub(super) struct Cluster {
     pub store: Store,
     pub scheduler: Scheduler,
+    pub prices: Prices,
     /// When it was read.
     pub now: Millis,
     /// Where it was read from, in words.
@@ -36,6 +41,7 @@ impl ClusterFlags {
     /// It says nothing of kinds that are forbidden or absent: the command's report does.
     pub fn read(&self, needs: Needs) -> Result<Cluster> {
         let scheduler = read_scheduler(self.scheduler_config.as_deref(), output::diagnose)?;
+        let prices = self.source.prices(&self.prices)?;
         let (store, taken) = if self.source.is_live() {
             (block_on(async || self.list(needs).await)?, None)
         } else {
@@ -45,6 +51,7 @@ impl ClusterFlags {
         Ok(Cluster {
             store,
             scheduler,
+            prices,
             now: taken.unwrap_or_else(|| Utc::now().timestamp_millis()),
             source: self.source.name(),
         })

@@ -7,8 +7,9 @@ use clap::Args;
 
 use super::{demo, flags::Connection, output, snapshot_files};
 use crate::{
+    cli::flags::PricesFlag,
     client::current_context_name,
-    cluster::{Kind, Store},
+    cluster::{Kind, Prices, Store},
     cycle::Needs,
     text::first_few,
     wire::file::Contents,
@@ -33,6 +34,15 @@ impl ClusterSource {
 
     pub fn read_files(&self, needs: &Needs) -> Result<Contents> {
         read_files(self.demo, &self.snapshot, needs)
+    }
+
+    /// The demo has prices of its own.
+    pub fn prices(&self, flag: &PricesFlag) -> Result<Prices> {
+        let given = flag.read(output::diagnose)?;
+        if self.demo && !given.are_given() {
+            return Ok(demo::prices());
+        }
+        Ok(given)
     }
 
     /// For a report that is passed on, so it gives away no address and no folder.

@@ -1,11 +1,12 @@
-//! The cluster and the policy of `--demo`: a new node has joined, and an old one is retiring.
+//! The cluster, the prices and the policy of `--demo`. It has two zones, a cheap node that has just
+//! joined, and an old one that is retiring.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::Kind,
+    cluster::{Kind, Prices, Requirement, Selector},
     wire::{file::cover, metrics::API_VERSION},
 };
 
@@ -45,15 +46,28 @@ pub(super) fn policy(has_prediction: bool) -> String {
     policy.to_string()
 }
 
+pub(super) fn prices() -> Prices {
+    let entry = |disk: &str, hourly: f64| {
+        let selector = Selector([Requirement::equal("disk".into(), disk.into())].into());
+        (selector, hourly.into())
+    };
+    Prices(vec![
+        entry("hdd", 0.1),
+        entry("ssd", 0.2),
+        entry("nvme", 0.3),
+    ])
+}
+
 pub(super) fn cluster() -> Value {
     let taken = chrono::DateTime::from_timestamp(1_767_268_800, 0).unwrap_or_default();
     let mut items = vec![
         cover(taken, Some(34), &Kind::ALL),
-        node("node-a", "ssd", json!([])),
-        node("node-b", "hdd", json!([])),
-        node("node-new", "hdd", json!([])),
+        node("node-a", "a", "ssd", json!([])),
+        node("node-b", "b", "hdd", json!([])),
+        node("node-new", "b", "hdd", json!([])),
         node(
             "node-old",
+            "a",
             "nvme",
             json!([{"key": "retiring", "effect": "NoSchedule"}]),
         ),
@@ -81,6 +95,7 @@ pub(super) fn cluster() -> Value {
             &["node-old"],
             json!({"nodeSelector": {"disk": "nvme"}}),
         ),
+        ("docs", 200, &["node-new"], json!({})),
         ("mail", 400, &["node-old"], json!({})),
         ("reports", 1000, &["node-b"], json!({})),
         (
@@ -92,7 +107,7 @@ pub(super) fn cluster() -> Value {
         ("shipping", 900, &["node-b"], json!({})),
         ("web", 500, &["node-a", "node-a", "node-b"], json!({})),
     ];
-    let mut used_by_node = BTreeMap::from([("node-new", 0)]);
+    let mut used_by_node = BTreeMap::<_, u32>::new();
     for (app, millicores, nodes, spec) in workloads {
         let strategy = if app == "mail" {
             "Recreate"
@@ -120,10 +135,12 @@ pub(super) fn cluster() -> Value {
     json!({"apiVersion": "v1", "kind": "List", "items": items})
 }
 
-fn node(name: &str, disk: &str, taints: Value) -> Value {
+fn node(name: &str, zone: &str, disk: &str, taints: Value) -> Value {
     json!({
         "apiVersion": "v1", "kind": "Node",
-        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "disk": disk}},
+        "metadata": {"name": name, "labels": {
+            "kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone, "disk": disk,
+        }},
         "spec": {"taints": taints},
         "status": {"allocatable": {"cpu": "4", "memory": "16Gi", "pods": "20"}},
     })

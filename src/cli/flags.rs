@@ -8,6 +8,7 @@ use clap::{ArgAction, Args, Command, ValueEnum};
 use super::recipes;
 use crate::{
     client::Client,
+    cluster::Prices,
     placement::Scheduler,
     policy::{self, Diagnostic, Recipe, Source},
     strategy::{Gate, Registry},
@@ -140,6 +141,9 @@ pub(super) struct Deciding {
     /// The cluster's KubeSchedulerConfiguration, if it is not the default one
     #[arg(long, value_name = "FILE")]
     pub scheduler_config: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub prices: PricesFlag,
     /// A list of Name=true and Name=false. The one gate is EvictionsInBackground, for KubeVirt
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = feature_gate)]
     feature_gates: Vec<(String, bool)>,
@@ -171,28 +175,48 @@ impl Deciding {
     }
 }
 
+#[derive(Args)]
+pub(super) struct PricesFlag {
+    /// What nodes cost: a YAML or JSON list of {selector, hourly}, of which the first match counts
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
+}
+
+impl PricesFlag {
+    pub fn read(&self, warn: impl Fn(&Path, &Diagnostic)) -> Result<Prices> {
+        read_file(self.prices.as_deref(), policy::prices::read, warn)
+    }
+}
+
 /// Reads `--scheduler-config`. With no file, the scheduler is the default one.
 pub(super) fn read_scheduler(
     path: Option<&Path>,
     warn: impl Fn(&Path, &Diagnostic),
 ) -> Result<Scheduler> {
+    read_file(path, policy::scheduler::read, warn)
+}
+
+fn read_file<T: Default>(
+    path: Option<&Path>,
+    parse: fn(&str) -> (Option<T>, Vec<Diagnostic>),
+    warn: impl Fn(&Path, &Diagnostic),
+) -> Result<T> {
     let Some(path) = path else {
-        return Ok(Scheduler::default());
+        return Ok(T::default());
     };
-    let (scheduler, diagnostics) =
-        policy::scheduler::read(&policy::read_text(path).map_err(|error| anyhow!(error))?);
+    let text = policy::read_text(path).map_err(|error| anyhow!(error))?;
+    let (contents, diagnostics) = parse(&text);
     let placed = || {
-        diagnostics
+        let lines = diagnostics
             .iter()
-            .map(|diagnostic| format!("{}:{diagnostic}", path.display()))
-            .collect::<Vec<_>>()
-            .join("; ")
+            .map(|diagnostic| format!("{}:{diagnostic}", path.display()));
+        Vec::from_iter(lines).join("; ")
     };
-    let scheduler = scheduler.with_context(placed)?;
+    let contents = contents.with_context(placed)?;
     for diagnostic in &diagnostics {
         warn(path, diagnostic);
     }
-    Ok(scheduler)
+    Ok(contents)
 }
 
 fn feature_gate(entry: &str) -> Result<(String, bool), String> {

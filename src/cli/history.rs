@@ -122,10 +122,22 @@ fn write_totals(out: &mut dyn Write, totals: &BTreeMap<&str, Totals>) -> io::Res
             totals.came_back.to_string(),
             totals.undone.to_string(),
             totals.downtime.to_string(),
-            totals.nodes_freed.to_string(),
+            nodes_freed(totals),
         ]
     });
     output::table(out, header, rows)
+}
+
+fn nodes_freed(totals: &Totals) -> String {
+    let Totals {
+        nodes_freed,
+        hourly_cost,
+        ..
+    } = totals;
+    if hourly_cost.is_zero() {
+        return nodes_freed.to_string();
+    }
+    format!("{nodes_freed}, at {} a month", hourly_cost.monthly())
 }
 
 /// Adds a drain's moves. With no ConfigMap `named`, reseat may well not be installed, so a failure

@@ -67,6 +67,7 @@ impl InputFlags {
             policy_tools::load(&deciding.policy.required()?, registry, &gate)?
         };
         let scheduler = deciding.scheduler(output::diagnose)?;
+        let prices = self.source.prices(&deciding.prices)?;
         let mut needs = policy.compiled.needs(prediction);
         let policy_needs = needs.clone();
         needs.add(also);
@@ -90,6 +91,7 @@ impl InputFlags {
                     ledger,
                     prediction,
                     scheduler,
+                    prices,
                     migrations: deciding.migrations(),
                     usage,
                     retry: MaxOf::new(Vec::new()),

@@ -203,6 +203,9 @@ fn settings(flags: &RunFlags, retry: Option<Arc<dyn RateLimiter>>) -> Result<Set
         scheduler: deciding
             .scheduler(|path, diagnostic| tracing::warn!("{}:{diagnostic}", path.display()))?
             .into(),
+        prices: deciding
+            .prices
+            .read(|path, diagnostic| tracing::warn!("{}:{diagnostic}", path.display()))?,
         retry: retry.map_or_else(|| back_off(requests), Ok)?,
         general_rate: (qps != 0.0 || burst != 0).then(|| rate(qps, burst)),
         event_rate: rate(event_qps, requests.event_burst),

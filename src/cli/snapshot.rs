@@ -121,6 +121,8 @@ async fn write_objects(
         match list::list(client, kind, Freshness::Any, LIST_PATIENCE, each).await {
             Ok(_) => listed.push(kind),
             Err(error) if list::is_not_served(kind, &error) => listed.push(kind),
+            // Most clusters have no Karpenter, and its absence looks the same to one who may not ask.
+            Err(error) if Kind::KARPENTER.contains(&kind) && error.is::<Forbidden>() => {}
             Err(error) if is_optional && error.is::<Forbidden>() => output::complain(
                 "warning",
                 format_args!("not permitted to list {resource}, so the snapshot has none"),

@@ -27,10 +27,12 @@ pub(crate) enum Kind {
     NetworkPolicy,
     MutatingWebhookConfiguration,
     ValidatingWebhookConfiguration,
+    NodeClaim,
+    NodePool,
 }
 
 impl Kind {
-    pub const ALL: [Self; 24] = [
+    pub const ALL: [Self; 26] = [
         Self::Node,
         Self::Namespace,
         Self::Pod,
@@ -55,7 +57,12 @@ impl Kind {
         Self::NetworkPolicy,
         Self::MutatingWebhookConfiguration,
         Self::ValidatingWebhookConfiguration,
+        Self::NodeClaim,
+        Self::NodePool,
     ];
+
+    /// Custom resources, which only a cluster with Karpenter serves.
+    pub const KARPENTER: [Self; 2] = [Self::NodeClaim, Self::NodePool];
 
     pub const WEBHOOKS: [Self; 2] = [
         Self::MutatingWebhookConfiguration,
@@ -119,6 +126,8 @@ impl Kind {
                 "admissionregistration.k8s.io/v1",
                 "validatingwebhookconfigurations",
             ],
+            Self::NodeClaim => ["NodeClaim", "karpenter.sh/v1", "nodeclaims"],
+            Self::NodePool => ["NodePool", "karpenter.sh/v1", "nodepools"],
             Self::StatefulSet => ["StatefulSet", "apps/v1", "statefulsets"],
             Self::ReplicationController => {
                 ["ReplicationController", "v1", "replicationcontrollers"]

@@ -106,7 +106,7 @@ pub(crate) struct Release {
     /// The value of the label that was removed.
     pub hash: String,
     /// The garbage collector takes this owner off the pod if the ReplicaSet is deleted meanwhile.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replica_set: Option<ReplicaSetRef>,
     pub strategy: String,
     pub profile: String,

@@ -78,8 +78,14 @@ impl Node {
 
     /// Cluster Autoscaler finds it unneeded, or reseat keeps it empty or steers pods past it.
     pub(crate) fn is_due_for_removal(&self) -> bool {
-        let is_candidate = |taint: &Taint| *taint.key == *"DeletionCandidateOfClusterAutoscaler";
-        self.own_taint.is_some() || self.taints.iter().any(is_candidate)
+        self.own_taint.is_some() || self.is_unneeded()
+    }
+
+    /// Cluster Autoscaler has found that it could do without it.
+    pub(crate) fn is_unneeded(&self) -> bool {
+        self.taints
+            .iter()
+            .any(|taint| *taint.key == *"DeletionCandidateOfClusterAutoscaler")
     }
 
     /// Cluster Autoscaler or Karpenter is taking its pods off.
@@ -98,6 +104,11 @@ impl Node {
         keys.iter()
             .any(|key| self.annotations.get(key) == Some("true"))
             || self.labels.get(annotation::REMOVAL_DISABLED) == Some("true")
+    }
+
+    /// Whether it would lower the bill to leave it empty.
+    pub(crate) fn could_be_removed(&self) -> bool {
+        !self.must_be_kept() && !self.is_control_plane() && !self.is_virtual()
     }
 
     /// In words, for a node that is not ready.

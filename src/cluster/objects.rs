@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Claim, DeviceClass, DeviceRequests, Job, Labels, Millis, Node, Owner, Pod, Quota,
+    Claim, DeviceClass, DeviceRequests, Job, Labels, Millis, Node, NodePool, Owner, Pod, Quota,
     ResourceClaim, ResourceSlice, Selector, StorageClass, TemplateRequests, Text, Volume,
     VolumeAttachment, budget::DisruptionBudget, storage::CsiDriver, store::Key,
 };
@@ -34,6 +34,9 @@ pub(crate) enum Object {
     HashSelectors(Arc<[HashSelector]>),
     /// Of a mutating or a validating configuration.
     Webhooks(Arc<[PodWebhook]>),
+    /// Of a NodeClaim: its node, if Karpenter wants to replace that.
+    DriftedNode(Option<Text>),
+    NodePool(Arc<NodePool>),
 }
 
 #[derive(Debug, PartialEq)]

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Buckets, Claim, Controller, Deployment, DeviceObjects, DisruptionBudget, EphemeralVolume, Job,
-    Key, Kind, Labels, Node, NodeRef, Object, Pod, PodRef, Provisioning, Quota, Selector,
+    Key, Kind, Labels, Node, NodePool, NodeRef, Object, Pod, PodRef, Provisioning, Quota, Selector,
     SelectorIndex, StorageClass, Store, Template, Text, Volume, VolumeAttachment,
     budget::BudgetOperator,
     marks::TEMPLATE_HASH,
@@ -53,6 +53,9 @@ pub(crate) struct Snapshot {
     /// By namespace.
     quotas: HashMap<Text, Vec<Arc<Quota>>>,
     jobs: HashMap<Key, Arc<Job>>,
+    pub node_pools: HashMap<Text, Arc<NodePool>>,
+    /// The names of the nodes whose NodeClaims have the condition `Drifted`.
+    pub drifted_nodes: HashSet<Text>,
     /// By cohort, for the few whose replacements will have another size.
     grown_templates: OnceLock<HashMap<u32, Arc<Template>>>,
     controllers: HashMap<(Kind, Key), Arc<Controller>>,
@@ -160,6 +163,10 @@ impl Snapshot {
                             .entry(namespace.clone())
                             .or_default()
                             .push(quota);
+                    }
+                    Object::DriftedNode(node) => snapshot.drifted_nodes.extend(node),
+                    Object::NodePool(pool) => {
+                        snapshot.node_pools.insert(name.clone(), pool);
                     }
                     Object::Job(job) => {
                         snapshot.jobs.insert(key.clone(), job);

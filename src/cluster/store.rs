@@ -66,6 +66,7 @@ impl Store {
             Kind::CsiNode | Kind::VolumeAttachment => !self.objects(Kind::PersistentVolume).any(
                 |(_, object)| matches!(object, Object::Volume(volume) if volume.csi.is_some()),
             ),
+            Kind::NodeClaim | Kind::NodePool => self.nodes().all(|node| node.node_pool().is_none()),
             Kind::Job => !self.pods().any(|pod| pod.is_owned_by("Job")),
             _ => {
                 Kind::DEVICES.contains(&kind)

@@ -4,7 +4,10 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use serde::Serialize;
 
-use crate::cluster::Resources;
+use crate::{
+    cluster::{Cost, Prices, Resources},
+    strategy::prelude::NodeRef,
+};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +35,9 @@ pub(crate) struct Capacity {
     pub memory_bytes: i64,
     /// Of every resource named like `nvidia.com/gpu`.
     pub gpus: i64,
+    /// `None` without `--prices`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hourly_cost: Option<Cost>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -61,6 +67,18 @@ impl Consolidation {
 }
 
 impl Capacity {
+    pub fn of<'a>(nodes: impl IntoIterator<Item = NodeRef<'a>>, prices: &Prices) -> Self {
+        let nodes: Vec<_> = nodes.into_iter().map(NodeRef::get).collect();
+        let mut capacity = Self {
+            hourly_cost: prices.total(nodes.iter().copied()),
+            ..Self::default()
+        };
+        for node in nodes {
+            capacity.add(1, &node.allocatable);
+        }
+        capacity
+    }
+
     pub fn add(&mut self, nodes: usize, allocatable: &Resources) {
         self.nodes += nodes;
         self.millicores = self.millicores.saturating_add(allocatable.cpu);

@@ -9,7 +9,7 @@ use super::{
     window::Window, workloads::Workloads,
 };
 use crate::{
-    cluster::{Millis, NodeRef, PodRef, Snapshot},
+    cluster::{Millis, NodeRef, PodRef, Prices, Snapshot},
     placement::{Index, NodeSet},
 };
 
@@ -17,6 +17,7 @@ pub(super) struct Context<'a> {
     pub snapshot: &'a Snapshot,
     pub policy: &'a Rules,
     pub usage: &'a dyn UsageProvider,
+    pub prices: &'a Prices,
     pub now: Millis,
     /// `--prediction` is on.
     pub predicts: bool,
@@ -46,6 +47,7 @@ impl<'a> Context<'a> {
         policy: &'a Rules,
         index: &Index<'a>,
         usage: &'a dyn UsageProvider,
+        prices: &'a Prices,
         now: Millis,
         predicts: bool,
     ) -> Self {
@@ -55,6 +57,7 @@ impl<'a> Context<'a> {
             snapshot,
             policy,
             usage,
+            prices,
             now,
             predicts,
             is_in_trouble: policy.breaker.holds_optional_moves(snapshot, now),

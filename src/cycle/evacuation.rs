@@ -58,6 +58,14 @@ impl<'e, 'a> Evacuation<'e, 'a> {
         }
     }
 
+    /// Makes the moves in the trial, and returns the pods in the order of their moves.
+    pub fn try_out(&self, trial: &mut Trial<'_, 'a>) -> Result<Vec<PodRef<'a>>, Obstacle<'a>> {
+        match self.rehearse(trial) {
+            Ok(route) => Ok(route.steps.iter().map(Step::pod).collect()),
+            Err(obstacles) => Err(obstacles[0]),
+        }
+    }
+
     /// Makes the moves in the trial. The error has the pods that would stay in the best order.
     pub(super) fn rehearse(
         &self,
@@ -211,8 +219,5 @@ pub(crate) fn try_evacuating<'a>(
     for &pod in pods {
         trial.admit(pod).map_err(|why| (pod, why))?;
     }
-    match Evacuation::new(pods, &[], &|_| String::new()).rehearse(trial) {
-        Ok(route) => Ok(route.steps.iter().map(Step::pod).collect()),
-        Err(obstacles) => Err(obstacles[0]),
-    }
+    Evacuation::new(pods, &[], &|_| String::new()).try_out(trial)
 }

@@ -11,7 +11,7 @@ use super::{
     executor::Executor,
 };
 use crate::{
-    cluster::{Millis, NodeRef, PodRef},
+    cluster::{Millis, NodeRef, PodRef, Prices},
     placement::{ClusterState, Moment, NodeSet, PodFilter},
 };
 
@@ -205,6 +205,10 @@ impl<'a> Cycle<'a> {
 
     pub(crate) fn usage_provider(&self) -> &'a dyn UsageProvider {
         self.context().usage
+    }
+
+    pub(crate) fn prices(&self) -> &'a Prices {
+        self.context().prices
     }
 
     /// When the cycle started.

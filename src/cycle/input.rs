@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{QueueView, StopReason, UsageProvider, compiled::CompiledPolicy};
 use crate::{
-    cluster::{Millis, NodeRef, PodRef, Snapshot},
+    cluster::{Millis, NodeRef, PodRef, Prices, Snapshot},
     placement::{ClusterState, Index, Scheduler},
     retry::RateLimiter,
 };
@@ -14,6 +14,7 @@ pub(crate) struct CycleInput<'a> {
     pub snapshot: &'a Snapshot,
     pub policy: &'a CompiledPolicy,
     pub scheduler: &'a Scheduler,
+    pub prices: &'a Prices,
     pub now: Millis,
     pub prediction: bool,
     /// Evictions leave no trace in the ledger.

@@ -11,6 +11,7 @@
 
 mod admission;
 mod answer;
+mod autoscalers;
 mod compiled;
 mod consolidation;
 mod context;
@@ -41,6 +42,7 @@ mod workloads;
 
 pub(crate) use admission::{Protections, Threshold, opts_out};
 pub(crate) use answer::Answer;
+pub(crate) use autoscalers::{Karpenter, consolidating_autoscalers};
 pub(crate) use compiled::CompiledPolicy;
 pub(crate) use consolidation::{Capacity, Consolidation, PinnedNode};
 pub(crate) use dispatcher::{Dispatcher, Ruling, Start, Turn};

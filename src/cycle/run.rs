@@ -80,6 +80,7 @@ impl<'a> CycleInput<'a> {
             self.policy,
             &state.index,
             self.usage,
+            self.prices,
             self.now,
             self.prediction,
         );

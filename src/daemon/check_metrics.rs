@@ -27,7 +27,7 @@ async fn find(term: &Term, guard: &Guard) -> Result<Option<Findings>> {
     if cache.check().is_err() {
         return Ok(None);
     }
-    let scheduler = Arc::clone(&term.services.settings.scheduler);
+    let services = Arc::clone(&term.services);
     // One that ran out of time is still at work, and a thread cannot be killed.
     let Ok(turn) = Arc::clone(&term.checking).try_lock_owned() else {
         return Ok(None);
@@ -36,7 +36,13 @@ async fn find(term: &Term, guard: &Guard) -> Result<Option<Findings>> {
         let _turn = turn;
         // A copy, so that the watches are not held up while the rules run.
         let store = cache.store().clone();
-        check(&store, &scheduler, platform::now())
+        let settings = &services.settings;
+        check(
+            &store,
+            &settings.scheduler,
+            &settings.prices,
+            platform::now(),
+        )
     });
     match guard.bound(Duration::ZERO, thread).await {
         Ok(joined) => Ok(Some(joined??)),

@@ -57,6 +57,7 @@ pub(super) async fn with_snapshot<T: Send + 'static>(
             snapshot: &snapshot,
             policy: &current.policy.compiled,
             scheduler: &settings.scheduler,
+            prices: &settings.prices,
             now: platform::now(),
             prediction: settings.prediction,
             dry_run: settings.dry_run,

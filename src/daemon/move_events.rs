@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use crate::{
     api::{Action, Entry, Record},
     client,
-    cluster::{Controller, Pod},
+    cluster::{Controller, Pod, Prices},
     cycle::{Answer, Kept, Method},
     moves::{Event, MoveInfo, MoveResult},
 };
@@ -104,7 +104,7 @@ fn repeat_on_workload(
 }
 
 /// `None` for a step that leaves no trace in the history.
-pub(crate) fn history_entry(event: &Event) -> Option<Entry> {
+pub(crate) fn history_entry(event: &Event, prices: &Prices) -> Option<Entry> {
     let MoveInfo {
         pod,
         strategy,
@@ -137,7 +137,8 @@ pub(crate) fn history_entry(event: &Event) -> Option<Entry> {
             Record {
                 result: Some(ended.result.label().into()),
                 to: ended.to.as_deref().map(String::from),
-                freed_node: ended.has_freed_node,
+                freed_node: ended.freed_node.is_some(),
+                hourly_cost: ended.freed_node.as_ref().and_then(|node| prices.of(node)),
                 ..record(action)
             }
         }

@@ -24,7 +24,7 @@ pub(super) fn report_event(
     for to_publish in kubernetes_events(event, controller, failure_events) {
         services.clients.events.publish(to_publish);
     }
-    if let Some(entry) = history_entry(event) {
+    if let Some(entry) = history_entry(event, &services.settings.prices) {
         persistence.add_to_history(entry);
     }
     match event {

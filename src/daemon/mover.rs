@@ -157,7 +157,7 @@ impl Host for DaemonHost {
                 Event::Ended(ended) => {
                     must_save |= ended.backs_off() || ended.result == MoveResult::Refused;
                     self.wave.has_arrivals |= ended.result == MoveResult::Arrived;
-                    self.wave.has_left_work |= ended.has_freed_node;
+                    self.wave.has_left_work |= ended.freed_node.is_some();
                 }
                 Event::Cancelled { .. } => self.wave.has_left_work = true,
                 _ => {}
@@ -211,7 +211,7 @@ mod tests {
                 result,
                 to: None,
                 took: Duration::ZERO,
-                has_freed_node: false,
+                freed_node: None,
                 error: None,
             };
             update_ledger(ledger, &Event::Ended(ended), &MaxOf::new(Vec::new()), now);

@@ -46,6 +46,7 @@ pub(crate) fn cost_of_missing(kinds: &[Kind]) -> Option<String> {
             "the only pod of a webhook that must admit its replacement is not recognised"
         }
         Kind::Deployment => "`--check-metrics` goes by ReplicaSets alone",
+        Kind::NodeClaim | Kind::NodePool => "Karpenter's drifted nodes and budgets are not seen",
         Kind::Job => "a move may use up a Job's last retry",
         Kind::PodDisruptionBudget => "only the API server checks disruption budgets",
         Kind::Namespace => {
@@ -313,11 +314,14 @@ impl Observer for Reporter<'_> {
                 .pods_on(node)
                 .any(|pod| pod.occupies_its_node())
         });
+        let freed_node = is_empty && self.freed.insert(moved.from.clone());
+        let price = node.and_then(|node| self.services.settings.prices.of(&node));
         self.persistence.add_to_history(Entry::Outcome {
             uid: moved.uid.clone(),
             result: result.label(),
             to: to.map(String::from),
-            freed_node: is_empty && self.freed.insert(moved.from.clone()),
+            freed_node,
+            hourly_cost: price.filter(|_| freed_node),
         });
         self.metrics
             .outcomes

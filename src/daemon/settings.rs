@@ -2,7 +2,9 @@
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use crate::{api::Election, placement::Scheduler, retry::RateLimiter, telemetry::Tls};
+use crate::{
+    api::Election, cluster::Prices, placement::Scheduler, retry::RateLimiter, telemetry::Tls,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Timing {
@@ -40,6 +42,7 @@ pub(crate) struct Settings {
     pub prediction: bool,
     pub migrations: bool,
     pub scheduler: Arc<Scheduler>,
+    pub prices: Prices,
     pub retry: Arc<dyn RateLimiter>,
     /// One limit for reads and evictions together. With `None`, each has its own.
     pub general_rate: Option<Rate>,

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    cluster::{Pod, Text},
+    cluster::{Node, Pod, Text},
     cycle::{Answer, KeepReason, Method, PlannedMove},
 };
 
@@ -91,8 +91,8 @@ pub(crate) struct Ended {
     /// The node of the replacement, if it got one.
     pub to: Option<Text>,
     pub took: Duration,
-    /// No pod but a DaemonSet's is left on the node that its batch was to empty.
-    pub has_freed_node: bool,
+    /// The node that its batch was to empty, if no pod but a DaemonSet's is left on it.
+    pub freed_node: Option<Arc<Node>>,
     /// The API server's words if it refused a request, or the kubelet's about the replacement.
     pub error: Option<String>,
 }

@@ -222,9 +222,10 @@ impl Queue {
             self.request_sweep();
         }
         if let Some(ticket) = &entry.ticket {
-            ended.has_freed_node = has_arrived
+            let has_freed_node = has_arrived
                 && self.waiting.is_last_to_leave(ticket)
                 && !has_pods(ended.info.from(), store);
+            ended.freed_node = has_freed_node.then(|| Arc::clone(&ticket.planned.from));
         }
         self.events.push(Event::Ended(ended));
         match entry.ticket {

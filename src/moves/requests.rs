@@ -1,6 +1,5 @@
 //! Sends a [`Write`] to the API server.
 
-use crate::cluster::marks::ReplicaSetRef;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -11,7 +10,7 @@ use crate::{
     client::{Client, Request, escape},
     cluster::{
         Node, Owner, Pod, Taint, annotation,
-        marks::{NodeMark, PodChange, PodMark, TEMPLATE_HASH},
+        marks::{NodeMark, PodChange, PodMark, ReplicaSetRef, TEMPLATE_HASH},
     },
     cycle::{Answer, KeepReason, Kept},
 };

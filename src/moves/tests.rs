@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Claim, Event, Queue};
 use crate::{
-    cluster::{Snapshot, Store},
+    cluster::{Prices, Snapshot, Store},
     cycle::{Batch, CycleInput, Kept, Ledger},
     placement::Scheduler,
     policy,
@@ -63,6 +63,7 @@ impl Desk {
             &Gate::default(),
         );
         let input = CycleInput {
+            prices: Prices::NONE,
             snapshot: &Snapshot::new(&self.store),
             policy: &read.policy.unwrap().compiled,
             scheduler: &Scheduler::default(),

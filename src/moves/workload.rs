@@ -1,14 +1,12 @@
 //! What the watches show of the workload of a pod that is moving.
 
-use crate::cluster::marks::PodChange;
-use crate::cluster::marks::ReplicaSetRef;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use crate::cluster::{
     Controller, Deployment, Effect, Kind, Millis, Node, Object, Pod, Store, Taint, Text,
-    marks::Baseline,
+    marks::{Baseline, PodChange, ReplicaSetRef},
 };
 
 type WorkloadName<'p> = (&'p str, &'p str, &'p str);

@@ -16,6 +16,7 @@ mod legacy;
 mod locate;
 mod moves;
 mod node_selector;
+pub(crate) mod prices;
 mod profiles;
 mod providers;
 mod read;

@@ -13,6 +13,8 @@ const RESOURCES: [&str; 4] = ["nodes", "cpu", "memory", "gpu"];
 pub(crate) struct ConsolidationGauges {
     /// By profile, set and resource.
     capacity: GaugeVec,
+    /// By profile and set.
+    cost: GaugeVec,
     /// By profile and reason.
     pinned: GaugeVec,
     /// The reasons that each profile has a series for.
@@ -20,9 +22,10 @@ pub(crate) struct ConsolidationGauges {
 }
 
 impl ConsolidationGauges {
-    pub fn new(capacity: GaugeVec, pinned: GaugeVec) -> Self {
+    pub fn new(capacity: GaugeVec, cost: GaugeVec, pinned: GaugeVec) -> Self {
         Self {
             capacity,
+            cost,
             pinned,
             reasons: Mutex::default(),
         }
@@ -36,6 +39,11 @@ impl ConsolidationGauges {
             report.lower_bound,
         ];
         for (set, capacity) in SETS.into_iter().zip(capacities) {
+            if let Some(cost) = capacity.hourly_cost {
+                self.cost
+                    .with_label_values(&[profile, set])
+                    .set(cost.into());
+            }
             let amounts = [
                 capacity.nodes as f64,
                 capacity.millicores as f64 / 1000.0,

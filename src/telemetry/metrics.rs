@@ -214,6 +214,13 @@ impl Metrics {
                 ))?,
                 catalog.add(GaugeVec::new(
                     opts(
+                        "consolidation_hourly_cost",
+                        "What the same sets of nodes cost, with `--prices`.",
+                    ),
+                    &["profile", "set"],
+                ))?,
+                catalog.add(GaugeVec::new(
+                    opts(
                         "consolidation_pinned_nodes",
                         "Nodes in use that ConsolidateNodes does not empty.",
                     ),

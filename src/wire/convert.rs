@@ -6,8 +6,9 @@ use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 
 use super::{
-    convert_devices as devices, convert_limits as limits, convert_objects as objects, convert_pod,
-    convert_rules as rules, convert_traffic as traffic, types as wire,
+    convert_devices as devices, convert_karpenter as karpenter, convert_limits as limits,
+    convert_objects as objects, convert_pod, convert_rules as rules, convert_traffic as traffic,
+    types as wire,
 };
 use crate::cluster::{Interner, Key, Kind, Labels, NodeRules, Object, Spread, annotation};
 
@@ -181,6 +182,14 @@ impl Converter {
             Kind::ValidatingWebhookConfiguration => {
                 let wire::ValidatingWebhooks { metadata, webhooks } = encoding.decode(bytes)?;
                 (traffic::webhooks(shared, webhooks), metadata)
+            }
+            Kind::NodeClaim => {
+                let claim: wire::NodeClaim = encoding.decode(bytes)?;
+                (karpenter::node_claim(shared, &claim.status), claim.metadata)
+            }
+            Kind::NodePool => {
+                let pool: wire::NodePool = encoding.decode(bytes)?;
+                (karpenter::node_pool(shared, &pool.spec), pool.metadata)
             }
             Kind::Service => {
                 let wire::Service { metadata, spec } = encoding.decode(bytes)?;

@@ -4,6 +4,7 @@
 
 mod convert;
 mod convert_devices;
+mod convert_karpenter;
 mod convert_limits;
 mod convert_objects;
 mod convert_pod;

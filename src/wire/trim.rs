@@ -35,6 +35,8 @@ impl Converter {
             Kind::ValidatingWebhookConfiguration => {
                 reencode::<wire::ValidatingWebhooks>(encoding, bytes)
             }
+            Kind::NodeClaim => reencode::<wire::NodeClaim>(encoding, bytes),
+            Kind::NodePool => reencode::<wire::NodePool>(encoding, bytes),
             Kind::Service => reencode::<wire::Service>(encoding, bytes),
             Kind::ReplicaSet => reencode::<wire::ReplicaSet>(encoding, bytes),
             Kind::StatefulSet => reencode::<wire::StatefulSet>(encoding, bytes),

@@ -702,6 +702,35 @@ messages! {
         #[prost(string, tag = 4)] scope: String,
     }
 
+    /// A custom resource is served only as JSON, so the tags of this kind and the next are made up.
+    NodeClaim {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] status: NodeClaimStatus,
+    }
+    NodeClaimStatus {
+        #[prost(string, tag = 1)] node_name: String,
+        #[prost(message, repeated, tag = 2)] conditions: Vec<Condition>,
+    }
+    NodePool {
+        #[prost(message, required, tag = 1)] metadata: Meta,
+        #[prost(message, required, tag = 2)] spec: NodePoolSpec,
+    }
+    NodePoolSpec {
+        #[prost(int64, optional, tag = 1)] replicas: Option<i64>,
+        #[prost(message, required, tag = 2)] disruption: PoolDisruption,
+    }
+    PoolDisruption {
+        #[prost(string, tag = 1)] consolidate_after: String,
+        #[prost(string, tag = 2)] consolidation_policy: String,
+        #[prost(message, repeated, tag = 3)] budgets: Vec<PoolBudget>,
+    }
+    PoolBudget {
+        #[prost(string, repeated, tag = 1)] reasons: Vec<String>,
+        #[prost(string, tag = 2)] nodes: String,
+        #[prost(string, tag = 3)] schedule: String,
+        #[prost(string, tag = 4)] duration: String,
+    }
+
     ListMeta {
         #[prost(string, tag = 2)] resource_version: String,
         #[prost(string, tag = 3)] r#continue: String,

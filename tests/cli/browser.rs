@@ -107,7 +107,7 @@ fn the_page_draws_each_move_on_both_nodes_and_by_workload() {
         "RemovePodsViolatingNodeTaints",
     ];
     assert_eq!(report["facts"], json!(facts));
-    assert_eq!(report["figures"], json!([2, 1, 1, 1]));
+    assert_eq!(report["figures"], json!([1, 2, 1, 1]));
     let groups = [
         "east · pool spot 1 node, 2 pods leaving, 0 arriving",
         "west · pool main 1 node, 0 pods leaving, 2 arriving",
@@ -191,7 +191,7 @@ fn a_large_cluster_gets_a_tile_for_each_node_and_says_what_it_leaves_out() {
     let report = render(&page(cluster, ""));
     let length = |key: &str| report[key].as_array().unwrap().len();
 
-    assert_eq!(report["figures"], json!([1050, 1050, 210, 0]));
+    assert_eq!(report["figures"], json!([210, 1050, 1050, 0]));
     assert_eq!(report["tiles"], 420);
     assert_eq!(report["signs"].as_str().unwrap().matches('✓').count(), 210);
     assert_eq!(length("cards"), 200);

@@ -3,10 +3,10 @@
 //! The lists that the binary does not print (inert flags, metrics and reasons to keep a pod) are
 //! checked by unit tests beside their code.
 
+use pages::{assert_current, assert_generated, read};
 use serde_json::Value;
 
 use crate::program::{Folder, project, reseat};
-use pages::{assert_current, assert_generated, read};
 
 #[path = "../../src/manual.rs"]
 mod pages;
@@ -54,6 +54,11 @@ fn the_examples_are_real_output() {
     assert_generated("docs/check.md", "demo", &output("check --demo"));
     let simulation = output("simulate --demo --lose node-old");
     assert_generated("docs/simulate.md", "demo", &simulation);
+    assert_generated(
+        "docs/cutting-cost.md",
+        "demo",
+        &output("plan --demo --recipe bin-packing"),
+    );
     let explanation = output("explain --demo shop/search-1");
     assert_generated("docs/plan.md", "explain", &explanation);
 }

@@ -33,7 +33,7 @@ fn the_demo_shows_each_way_to_move_in_every_output() {
     for format in ["table", "html"] {
         let text = reseat(&format!("plan --demo -o {format}")).ok();
         for words in [
-            "3 pods to move",
+            "Move 3 pods",
             "surge, steered past node-a",
             "strategy Recreate",
             "with `moves: {surge: Preferred}`, it would move",

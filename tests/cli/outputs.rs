@@ -126,14 +126,17 @@ fn downtime_is_marked_in_every_output() {
     assert_eq!(pods(&plan, "evictions"), ["only-1", "web-1"]);
     assert_eq!(plan["evictions"][0]["downtime"], true);
     assert_eq!(plan["evictions"][1]["downtime"], false);
-    for (format, mark) in [("table", "[downtime]"), ("html", ">downtime</span></td>")] {
+    for (format, mark, count) in [
+        ("table", "[downtime]", "1 eviction with downtime"),
+        ("html", ">downtime</span></td>", "2 pods, 1 with downtime"),
+    ] {
         let text = run(&format!("plan -o {format}")).ok();
         let marked: Vec<_> = text.lines().filter(|line| line.contains(mark)).collect();
         assert!(
             marked.len() == 1 && marked[0].contains("shop/only-1"),
             "{text}"
         );
-        assert!(text.contains("1 eviction with downtime"), "{text}");
+        assert!(text.contains(count), "{text}");
     }
 
     let explained = run("explain shop/only-1").ok();

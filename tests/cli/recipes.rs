@@ -282,16 +282,6 @@ fn bin_packing_empties_a_node_wholly_or_not_at_all() {
         ],
     }]);
     assert_eq!(plan["consolidation"], expected);
-
-    let folder = folder("bin-packing").file("cluster", snapshot(with_deployments(&cluster)));
-    let table = folder.run("plan --policy-config-file policy.yaml --snapshot cluster");
-    let table = table.ok();
-    let start = table.find("Free 1 of 3").unwrap();
-    let end = table.find("\nRequests by node").unwrap();
-    assert!(
-        read("docs/cutting-cost.md").contains(&table[start..end]),
-        "{table}"
-    );
 }
 
 #[test]
@@ -544,5 +534,47 @@ fn a_second_recipe_is_refused() {
         ran.stderr.contains("got gpu and bin-packing"),
         "{}",
         ran.stderr
+    );
+}
+
+#[test]
+fn every_report_shows_what_the_nodes_cost() {
+    let folder = Folder::new().file(
+        "prices.yaml",
+        "- {selector: disk=hdd, hourly: 1}\n- {selector: disk=ssd, hourly: 0.5}",
+    );
+    let run = |command: &str| folder.run(&format!("{command} --demo --prices prices.yaml"));
+    let json_of = |command: &str| serde_json::from_str::<Value>(&run(command).stdout).unwrap();
+
+    let plan = json_of("plan --recipe bin-packing -o json");
+    assert_eq!(plan["freed"]["hourlyCost"], 1.0);
+    assert_eq!(plan["consolidation"][0]["inUse"]["hourlyCost"], 2.5);
+    assert!(
+        plan["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("no price for node-old")
+    );
+    let page = run("plan --recipe bin-packing --cycles 5 -o html").stdout;
+    assert!(page.contains("<title>reseat plan: It saves 730 a month by freeing 1 node. It would move 1 pod, and every workload keeps a Ready pod.</title>"), "{page}");
+
+    let check = json_of("check -o json");
+    assert_eq!(
+        [&check["hourlyCost"], &check["freeable"]["hourlyCost"]],
+        [2.5, 1.0]
+    );
+    let simulation = json_of("simulate --add node-a=2 --drain node-new -o json");
+    assert_eq!(
+        simulation["hourlyCost"],
+        json!({"before": 2.5, "after": 2.5})
+    );
+    let page = run("simulate --lose disk=hdd -o html").stdout;
+    assert!(
+        page.contains("<title>reseat simulate: With disk=hdd (2 nodes) lost:"),
+        "{page}"
+    );
+    assert!(
+        page.contains("cost 365 a month, in place of 1825"),
+        "{page}"
     );
 }

@@ -3,21 +3,27 @@
 //! A cluster takes seconds to start, so each test has a workload for each of its cases, and each
 //! run's policy selects one.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
-use crate::election::candidate;
-use crate::lab::api::array;
-use crate::lab::live::{DEPLOYMENTS, LiveCluster, Workload, lopsided_nodes};
-use crate::lab::objects::{Object, node, selector};
-use crate::lab::policy::{Policy, PolicyFile};
-use crate::lab::pool::{self, Loan};
-use crate::lab::program::{Program, Run, under_test};
-use crate::lab::proxy::{Action, Proxy};
-use crate::lab::{role, wait};
-use crate::scene::{NOBODY, Scene, taint_policy, tainted};
+use crate::{
+    election::candidate,
+    lab::{
+        api::array,
+        live::{DEPLOYMENTS, LiveCluster, Workload, lopsided_nodes},
+        objects::{Object, node, selector},
+        policy::{Policy, PolicyFile},
+        pool::{self, Loan},
+        program::{Program, Run, under_test},
+        proxy::{Action, Proxy},
+        role, wait,
+    },
+    scene::{NOBODY, Scene, taint_policy, tainted},
+};
 
 const BUDGETS: &str = "/apis/policy/v1/namespaces/shop/poddisruptionbudgets";
 

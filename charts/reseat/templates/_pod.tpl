@@ -8,7 +8,8 @@
 {{- $scheduler := include "reseat.schedulerConfig" . }}
 {{- $ownToken := not .Values.automountServiceAccountToken }}
 {{- $annotations := .Values.podAnnotations | default dict | deepCopy }}
-{{- /* reseat reloads the policy by itself, but reads the scheduler's configuration only at start. */}}
+{{- /* reseat reloads the policy by itself, but reads the scheduler's configuration and the prices only at start. */}}
+{{- with .Values.prices }}{{ $_ := set $annotations "checksum/prices" (toYaml . | sha256sum) }}{{ end }}
 {{- with $scheduler }}{{ $_ := set $annotations "checksum/scheduler-config" (sha256sum .) }}{{ end -}}
 metadata:
   labels: {{- merge (include "reseat.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 4 }}
@@ -60,6 +61,11 @@ spec:
           mountPath: /scheduler-dir
           readOnly: true
         {{- end }}
+        {{- if .Values.prices }}
+        - name: prices
+          mountPath: /prices-dir
+          readOnly: true
+        {{- end }}
         {{- with and $ownToken .Values.extraServiceAccountVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -71,6 +77,11 @@ spec:
     - name: scheduler-config
       configMap:
         name: {{ include "reseat.fullname" . }}-scheduler
+    {{- end }}
+    {{- if .Values.prices }}
+    - name: prices
+      configMap:
+        name: {{ include "reseat.fullname" . }}-prices
     {{- end }}
     {{- with and $ownToken .Values.extraServiceAccountVolumes }}
     {{- toYaml . | nindent 4 }}

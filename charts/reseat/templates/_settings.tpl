@@ -10,6 +10,9 @@ roles and the probes all read this, so they cannot disagree.
 {{- if .Values.schedulerConfig }}
   {{- $_ := set $flags "scheduler-config" "/scheduler-dir/scheduler.yaml" }}
 {{- end }}
+{{- if .Values.prices }}
+  {{- $_ := set $flags "prices" "/prices-dir/prices.yaml" }}
+{{- end }}
 {{- if include "reseat.moves" . | fromJson }}
   {{- $_ := include "reseat.fieldManager" . | set $flags "field-manager" }}
 {{- end }}
@@ -110,7 +113,7 @@ roles and the probes all read this, so they cannot disagree.
   (kindIs "slice" ($policy.profiles | default list))
   (kindIs "slice" ($policy.metricsProviders | default list)) }}
 {{- if not $readable }}
-  {{- $reads = list "claims" "volumes" "storageClasses" "services" "workloads" "priorityClasses" "metrics" "jobs" }}
+  {{- $reads = list "claims" "volumes" "storageClasses" "services" "workloads" "priorityClasses" "metrics" "jobs" "karpenter" }}
   {{- $policy = dict }}
 {{- end }}
 
@@ -119,7 +122,7 @@ roles and the probes all read this, so they cannot disagree.
   {{- $reads = concat $reads $placement }}
   {{- if (include "reseat.moves" . | fromJson).surge }}{{ $reads = concat $reads (list "deployments" "networkPolicies") }}{{ end }}
 {{- end }}
-{{- if get $flags "check-metrics" | include "reseat.isTrue" }}{{ $reads = concat $reads $placement (list "deployments") }}{{ end }}
+{{- if get $flags "check-metrics" | include "reseat.isTrue" }}{{ $reads = concat $reads $placement (list "deployments" "karpenter") }}{{ end }}
 {{- if not (kindIs "invalid" ($policy.workloadBudget).maxUnavailable) }}{{ $reads = append $reads "workloads" }}{{ end }}
 {{- if ($policy.metricsCollector).enabled }}{{ $reads = append $reads "metrics" }}{{ end }}
 
@@ -132,6 +135,7 @@ roles and the probes all read this, so they cannot disagree.
 
 {{- range $policy.profiles }}
   {{- $enabled := concat (((.plugins).deschedule).enabled | default list) (((.plugins).balance).enabled | default list) }}
+  {{- if has "ConsolidateNodes" $enabled }}{{ $reads = append $reads "karpenter" }}{{ end }}
   {{- $checksFit := or (has "RemovePodsViolatingNodeAffinity" $enabled) (has "RemovePodsViolatingTopologySpreadConstraint" $enabled) }}
   {{- range .pluginConfig }}
     {{- if and (eq (toString .name) "DefaultEvictor") .args }}

@@ -97,6 +97,11 @@ rules:
     resources: [networkpolicies]
     verbs: [list, watch]
   {{- end }}
+  {{- if $needs.karpenter }}
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims, nodepools]
+    verbs: [list, watch]
+  {{- end }}
   {{- if $needs.priorityClasses }}
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]

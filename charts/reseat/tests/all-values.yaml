@@ -30,6 +30,7 @@ extraServiceAccountVolumes:
       sources: [{serviceAccountToken: {path: token}}]
 
 cmdOptions: {timing: non-sliding, jitter-factor: 0.1}
+prices: [{selector: pool=spot, hourly: 0.06}]
 schedulerConfig:
   profiles: [{schedulerName: default-scheduler}]
 moves: {cleanupOnUpgrade: true, ownerReferencesEnforced: true}

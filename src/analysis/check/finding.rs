@@ -2,10 +2,18 @@
 
 use serde::{Serialize, Serializer};
 
+use crate::{cluster::Cost, cycle::Capacity};
+
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Findings {
     pub nodes: usize,
     pub workloads: usize,
+    /// Of all nodes, if there are prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hourly_cost: Option<Cost>,
+    /// What ConsolidateNodes could free.
+    pub freeable: Option<Capacity>,
     /// By rule, then by namespace and name.
     pub findings: Vec<Finding>,
     /// What could not be checked, so that no finding does not read as no fault.
@@ -79,6 +87,7 @@ pub(crate) enum Rule {
     UnreadableWindow,
     ZoneLoss,
     SoleReplica,
+    AutoscalerEvicts,
     SpareNodes,
     PinsNode,
     StrandedCapacity,
@@ -87,7 +96,7 @@ pub(crate) enum Rule {
 }
 
 impl Rule {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::DeadNode,
         Self::ExpiredMark,
         Self::CannotRestart,
@@ -98,6 +107,7 @@ impl Rule {
         Self::UnreadableWindow,
         Self::ZoneLoss,
         Self::SoleReplica,
+        Self::AutoscalerEvicts,
         Self::SpareNodes,
         Self::PinsNode,
         Self::StrandedCapacity,
@@ -134,6 +144,7 @@ impl Rule {
             Self::BlocksDrain => ("blocks-drain", "A disruption budget can never allow an eviction"),
             Self::ZoneLoss => ("zone-loss", "The other zones lack room for a zone's pods"),
             Self::SoleReplica => ("sole-replica", "A workload rests on one pod"),
+            Self::AutoscalerEvicts => ("autoscaler-evicts", "An autoscaler consolidates by evicting pods"),
             Self::SpareNodes => ("spare-nodes", "Nodes could be freed"),
             Self::PinsNode => ("pins-node", "A pod keeps its node from being freed"),
             Self::StrandedCapacity => ("stranded-capacity", "Free capacity that no pod can use"),

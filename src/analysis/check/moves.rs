@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::{faults::Breach, finding::Rule};
 use crate::{
     analysis::layout::zone_of,
-    cluster::{Key, Millis, NodeRef, PodRef, Reading, Snapshot},
+    cluster::{Key, Millis, NodeRef, PodRef, Prices, Reading, Snapshot},
     cycle::{
         CompiledPolicy, Consolidation, Cycle, CycleInput, Decision, DryRun, EnabledStrategy, Goal,
         Judge, KeepReason, Ledger, Mover, Needs, Observer, Place, Strategy, StrategyError, Trial,
@@ -76,6 +76,7 @@ pub(super) fn helps(rule: Rule, from: NodeRef<'_>, to: NodeRef<'_>) -> bool {
 pub(super) fn try_moves(
     snapshot: &Snapshot,
     scheduler: &Scheduler,
+    prices: &Prices,
     now: Millis,
     cases: Vec<Case>,
 ) -> Result<(Vec<Attempt>, Option<Consolidation>)> {
@@ -88,6 +89,7 @@ pub(super) fn try_moves(
         snapshot,
         policy: &policy,
         scheduler,
+        prices,
         now,
         prediction: true,
         dry_run: true,

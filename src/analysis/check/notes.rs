@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     cluster::{NodeRef, Resources, Snapshot},
-    cycle::Consolidation,
+    cycle::{Consolidation, consolidating_autoscalers},
     placement::{ClusterState, Moment},
     text::count,
 };
@@ -71,16 +71,37 @@ pub(super) fn no_requests(workload: &Workload<'_>) -> Option<Finding> {
     ))
 }
 
+pub(super) fn on_autoscalers(snapshot: &Snapshot) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for autoscaler in consolidating_autoscalers(snapshot, snapshot.nodes()) {
+        let advice = format!(
+            "with ConsolidateNodes, let it remove only empty nodes: {}",
+            autoscaler.settings
+        );
+        findings.push(Finding::new(
+            Rule::AutoscalerEvicts,
+            ("", autoscaler.name),
+            autoscaler.evidence,
+            Cure::Spec,
+            advice,
+        ));
+    }
+    findings
+}
+
 pub(super) fn on_consolidation(report: &Consolidation, findings: &mut Vec<Finding>) {
     let spare = report.freeable;
     if spare.nodes > 0 {
-        let message = format!(
+        let mut message = format!(
             "{} of {} in use could be freed, with {}",
             spare.nodes,
             count(report.in_use.nodes, "node"),
             size(spare.millicores, spare.memory_bytes)
         );
-        let advice = "run ConsolidateNodes with moves.steer, if you need no room for a zone's loss";
+        if let Some(cost) = spare.hourly_cost {
+            message += &format!(", which would save {} a month", cost.monthly());
+        }
+        let advice = "run the recipe bin-packing, if you need no room for a zone's loss";
         findings.push(Finding::new(
             Rule::SpareNodes,
             CLUSTER,

@@ -21,11 +21,16 @@ use super::{
 };
 use crate::{
     analysis::what_if::unread_warnings,
-    cluster::{Millis, Snapshot, Store},
+    cluster::{Millis, Prices, Snapshot, Store},
     placement::{ClusterState, Index, Scheduler},
 };
 
-pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result<Findings> {
+pub(crate) fn check(
+    store: &Store,
+    scheduler: &Scheduler,
+    prices: &Prices,
+    now: Millis,
+) -> Result<Findings> {
     let snapshot = &Snapshot::new(store);
     let workloads = Workload::all(snapshot);
     let zones = zones(snapshot);
@@ -33,10 +38,12 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     findings.extend(dead_nodes(snapshot, now));
     findings.extend(expired_marks(snapshot, now));
     findings.extend(unreadable_windows(snapshot));
+    findings.extend(notes::on_autoscalers(snapshot));
 
     let mut state = ClusterState::new(Rc::new(Index::new(snapshot, scheduler)), now);
     let mut unchecked = unread_warnings(store);
     unchecked.extend(unchecked_warning(&state));
+    unchecked.extend(prices.warning(store.nodes()));
     let mut faults = Vec::new();
     for workload in &workloads {
         let found = faults_of(&state, workload, zones.len() > 1);
@@ -60,7 +67,7 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     drop(state);
 
     let cases = movable.iter().map(case).collect();
-    let (attempts, consolidation) = try_moves(snapshot, scheduler, now, cases)?;
+    let (attempts, consolidation) = try_moves(snapshot, scheduler, prices, now, cases)?;
     ensure!(
         attempts.len() == movable.len(),
         "the cycle that predicts the moves did not run"
@@ -92,6 +99,8 @@ pub(crate) fn check(store: &Store, scheduler: &Scheduler, now: Millis) -> Result
     Ok(Findings {
         nodes: snapshot.nodes().len(),
         workloads: workloads.len(),
+        hourly_cost: prices.total(store.nodes()),
+        freeable: consolidation.map(|report| report.freeable),
         findings,
         unchecked,
     })

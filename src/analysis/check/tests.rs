@@ -1,11 +1,13 @@
 use serde_json::json;
 
 use super::{Finding, Rule, Severity, check};
-use crate::{placement::Scheduler, testing::*};
+use crate::{cluster::Prices, placement::Scheduler, testing::*};
 
 fn findings(items: &[Item]) -> Vec<Finding> {
     let store = contents(items).store;
-    check(&store, &Scheduler::default(), NOW).unwrap().findings
+    check(&store, &Scheduler::default(), Prices::NONE, NOW)
+        .unwrap()
+        .findings
 }
 
 /// `rule name cure` for each warning.
@@ -443,7 +445,7 @@ fn the_advice_fits_the_case() {
 fn pods_that_cannot_be_checked_are_counted() {
     let warning = |odd: Item| {
         let store = contents(&[node("a"), pod("web-1", "a"), odd]).store;
-        let mut report = check(&store, &Scheduler::default(), NOW).unwrap();
+        let mut report = check(&store, &Scheduler::default(), Prices::NONE, NOW).unwrap();
         report.unchecked.pop().unwrap()
     };
     assert_eq!(
@@ -546,7 +548,9 @@ fn a_workload_with_no_pods_is_named_as_unchecked() {
         deployed("web", "a b", |pod| pod)
     ])
     .store;
-    let unchecked = check(&store, &Scheduler::default(), NOW).unwrap().unchecked;
+    let unchecked = check(&store, &Scheduler::default(), Prices::NONE, NOW)
+        .unwrap()
+        .unchecked;
     assert_eq!(
         unchecked.last().unwrap(),
         "a workload with no pods is not judged: Deployment shop/huge"
@@ -560,6 +564,7 @@ fn a_window_that_cannot_be_read_is_named_once_for_its_workload() {
         let findings = check(
             &contents(&cluster![nodes("a b"), web]).store,
             &Scheduler::default(),
+            Prices::NONE,
             NOW,
         )
         .unwrap()

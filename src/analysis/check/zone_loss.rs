@@ -1,6 +1,6 @@
 //! Takes each zone away in turn, and asks whether the others have room for its pods.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
@@ -8,17 +8,11 @@ use super::finding::{Cure, Finding, Rule};
 use crate::{
     cluster::{NodeRef, PodRef},
     placement::{
-        ClusterState, Conflicts, FilterFailure, Moment, PodFilter, Presence, can_mount,
-        queue::{Alike, alike, likeliest},
+        ClusterState, Conflicts, FilterFailure, Moment, PodFilter, can_mount,
+        queue::{Alike, alike, lose, place_again},
     },
     text::count,
 };
-
-/// Up to this many pods times nodes, the pods are scheduled as `reseat simulate` does it. Beyond,
-/// each takes the next node that passes the filters, which costs a few nodes and not all.
-const MOST_TO_SCORE: usize = 1_000_000;
-/// Packing stops once so many pods lack room.
-const ENOUGH_EVIDENCE: usize = 100;
 
 /// The workloads in `cannot_restart` have a finding of their own, and are left out.
 pub(super) fn zone_losses<'a>(
@@ -30,32 +24,21 @@ pub(super) fn zone_losses<'a>(
     if zones.len() < 2 {
         return findings;
     }
-    let snapshot = state.index.snapshot;
-    let is_small = snapshot.pods().len() * snapshot.nodes().len() <= MOST_TO_SCORE;
     for (zone, nodes) in zones {
         let before = state.checkpoint();
-        let mut pods = Vec::new();
-        for node in nodes {
-            let running = snapshot.pods_on(*node);
-            pods.extend(running.filter(|pod| state.presence(*pod) == Some(Presence::Running)));
-            state.remove_node(*node);
-        }
+        let mut pods = lose(state, nodes);
         pods.retain(|pod| {
             let (namespace, _, name) = pod.workload();
-            pod.gets_scheduled_replacement() && !cannot_restart.contains(&(namespace, name))
+            pod.node_name.is_some() && !cannot_restart.contains(&(namespace, name))
         });
         drop_those_tied_to_volumes(state, &mut pods);
 
+        let stranded = place_again(state, pods);
         let mut shortage = Shortage::default();
-        if is_small {
-            for pod in likeliest(state, &[pods]).run.pending {
-                shortage.record(state, pod);
-            }
-        } else {
-            pack(state, pods, &mut shortage);
+        for pod in stranded.likeliest {
+            shortage.record(state, pod);
         }
-        let is_cut_short = !is_small && shortage.pods >= ENOUGH_EVIDENCE;
-        findings.extend(shortage.finding(zone, is_cut_short));
+        findings.extend(shortage.finding(zone, stranded.is_cut_short));
         state.rollback(before);
     }
     findings
@@ -75,34 +58,6 @@ fn drop_those_tied_to_volumes<'a>(state: &ClusterState<'a>, pods: &mut Vec<PodRe
             })
         })
     });
-}
-
-/// Deals the pods round the nodes, the largest first.
-fn pack<'a>(state: &mut ClusterState<'a>, mut pods: Vec<PodRef<'a>>, shortage: &mut Shortage<'a>) {
-    let mut nodes: Vec<_> = state.index.nodes_in_order().collect();
-    nodes.retain(|node| state.present_nodes().contains(*node));
-    pods.sort_by_cached_key(|pod| {
-        let requests = &pod.template.asked.requests;
-        (Reverse((requests.cpu, requests.memory)), pod.cohort)
-    });
-    let mut next = 0;
-    for pod in pods {
-        if shortage.pods >= ENOUGH_EVIDENCE {
-            return;
-        }
-        let mut found = None;
-        if !shortage.lacking.contains_key(&alike(pod)) {
-            let filter = PodFilter::new(state, pod, Moment::Later);
-            let mut positions = (next..nodes.len()).chain(0..next);
-            found = positions.find(|position| filter.admits(nodes[*position]));
-        }
-        if let Some(position) = found {
-            state.add_pod(pod, nodes[position], Presence::Running);
-            next = position + 1;
-        } else {
-            shortage.record(state, pod);
-        }
-    }
 }
 
 /// The Pending pods that some node would take if it had more room.

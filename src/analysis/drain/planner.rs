@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     analysis::{moving::How, verdict::Verdict},
-    cluster::{Key, Millis, Pod, Reading, Snapshot, Store},
+    cluster::{Key, Millis, Pod, Prices, Reading, Snapshot, Store},
     cycle::{
         Answer, Batch, CompiledPolicy, CycleInput, Decision, Dispatcher, EnabledStrategy,
         EvictionRequest, Evictor, KeepReason, Kept, Ledger, Observer, Outcome,
@@ -68,6 +68,7 @@ impl Drain {
             snapshot,
             policy: &self.policy,
             scheduler: &self.scheduler,
+            prices: Prices::NONE,
             now,
             prediction: true,
             dry_run: true,

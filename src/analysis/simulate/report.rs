@@ -9,7 +9,8 @@ use crate::{
         shares::Shares,
         what_if::{Placed, WorkloadName},
     },
-    cluster::Key,
+    cluster::{Cost, Key, Prices, Snapshot},
+    strategy::prelude::NodeRef,
 };
 
 #[derive(Default, Serialize)]
@@ -29,6 +30,9 @@ pub(crate) struct Simulation {
     pub gone: Vec<String>,
     /// The nodes that exist afterwards.
     pub nodes: Vec<NodeLoad>,
+    /// If there are prices.
+    #[serde(rename = "hourlyCost", skip_serializing_if = "Option::is_none")]
+    pub hourly_cost: Option<CostChange>,
     pub warnings: Vec<String>,
     /// The name of the policy's file, or its recipe.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,6 +43,30 @@ pub(crate) struct Simulation {
     /// For each replacement, the first pod of its line: `web-1` for `web-1''`.
     #[serde(skip)]
     pub(super) originals: HashMap<Key, Key>,
+}
+
+/// What the nodes cost. Those that are lost or drained are taken to be gone afterwards.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct CostChange {
+    pub before: Cost,
+    pub after: Cost,
+}
+
+impl CostChange {
+    pub(super) fn new(
+        prices: &Prices,
+        before: &Snapshot,
+        after: &Snapshot,
+        drained: &[String],
+    ) -> Option<Self> {
+        let staying = after
+            .nodes()
+            .filter(|node| !drained.iter().any(|name| name == node.name()));
+        Some(Self {
+            before: prices.total(before.nodes().map(NodeRef::get))?,
+            after: prices.total(staying.map(NodeRef::get))?,
+        })
+    }
 }
 
 impl Simulation {

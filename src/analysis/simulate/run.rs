@@ -15,16 +15,19 @@ use super::{
 use crate::{
     analysis::{
         shares::Shares,
+        simulate::report::CostChange,
         what_if::{Scenario, WorkloadName, add_copy, is_still_wanted, recount_budgets},
     },
-    cluster::{Millis, PodRef, Snapshot, Store},
+    cluster::{Millis, PodRef, Prices, Snapshot, Store},
     placement::Scheduler,
+    strategy::prelude::NodeRef,
 };
 
 /// Leaves the cluster in `store` as the changes would leave it.
 pub(crate) fn simulate(
     store: &mut Store,
     scheduler: &Scheduler,
+    prices: &Prices,
     now: Millis,
     changes: &Changes,
 ) -> Result<Simulation> {
@@ -77,6 +80,10 @@ pub(crate) fn simulate(
     let placed = &mut report.placed;
     placed.sort_by(|a, b| (&a.workload, &a.node).cmp(&(&b.workload, &b.node)));
     let after = Snapshot::new(store);
+    report.hourly_cost = CostChange::new(prices, &before, &after, &report.drained);
+    report
+        .warnings
+        .extend(prices.warning(before.nodes().map(NodeRef::get)));
     for node in after.nodes() {
         let earlier = before.node_named(node.name());
         report.nodes.push(NodeLoad {

@@ -154,7 +154,7 @@ fn chance_warning(outcome: &Likeliest<'_>) -> Option<String> {
             "which pods stay Pending depends on their order and on ties: {:.0}% of the tries \
              ended like this, and the worst left {} Pending",
             outcome.share * 100.0,
-            count(outcome.most_pending, "pod"),
+            count(outcome.worst_pending.len(), "pod"),
         )
     })
 }

@@ -1,7 +1,11 @@
 use serde_json::json;
 
 use super::{Changes, Simulation, simulate};
-use crate::{cluster::Snapshot, placement::Scheduler, testing::*};
+use crate::{
+    cluster::{Prices, Snapshot},
+    placement::Scheduler,
+    testing::*,
+};
 
 /// `changes` is written as on the command line, without the dashes: `lose:a1 scale:shop/web=3`.
 fn parse(changes: &str) -> Changes {
@@ -20,7 +24,13 @@ fn parse(changes: &str) -> Changes {
 
 fn try_run(items: &[Item], changes: &str) -> anyhow::Result<Simulation> {
     let mut store = contents(items).store;
-    simulate(&mut store, &Scheduler::default(), NOW, &parse(changes))
+    simulate(
+        &mut store,
+        &Scheduler::default(),
+        Prices::NONE,
+        NOW,
+        &parse(changes),
+    )
 }
 
 fn run(items: &[Item], changes: &str) -> Simulation {
@@ -334,7 +344,14 @@ fn a_disruption_that_the_drain_spends_is_not_left_for_the_policy() {
     ];
     for (changes, allowed) in [("add:a1=1", 1), ("add:a1=1 drain:a1", 0)] {
         let mut store = contents(&items).store;
-        simulate(&mut store, &Scheduler::default(), NOW, &parse(changes)).unwrap();
+        simulate(
+            &mut store,
+            &Scheduler::default(),
+            Prices::NONE,
+            NOW,
+            &parse(changes),
+        )
+        .unwrap();
         let after = Snapshot::new(&store);
         let pod = after.pods().next().unwrap();
         let budget = after.budgets_of(pod.get()).next().unwrap();
@@ -396,7 +413,14 @@ fn a_copied_daemon_breaks_no_affinity_to_the_original_node() {
         .owned_by("DaemonSet")
         .set(&path, by_name);
     let mut store = contents(&[node("a1"), daemon]).store;
-    simulate(&mut store, &Scheduler::default(), NOW, &parse("add:a1=1")).unwrap();
+    simulate(
+        &mut store,
+        &Scheduler::default(),
+        Prices::NONE,
+        NOW,
+        &parse("add:a1=1"),
+    )
+    .unwrap();
 
     let after = Snapshot::new(&store);
     let copy = after.pod_named("shop", "logs-1@a1+1").unwrap();

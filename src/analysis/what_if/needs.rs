@@ -13,6 +13,7 @@ pub(crate) fn placement_needs() -> Needs {
         .optional
         .extend(CompiledPolicy::default().needs(true).kinds());
     needs.optional.insert(Kind::Deployment);
+    needs.optional.extend(Kind::KARPENTER);
     needs.optional.retain(|kind| !needs.required.contains(kind));
     needs
 }

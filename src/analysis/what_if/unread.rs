@@ -122,6 +122,9 @@ fn cost_without(kind: Kind, store: &Store) -> Option<&'static str> {
         Kind::CsiNode | Kind::VolumeAttachment if !store.has_no_use_for(kind) => {
             Some("a node's limit on attached volumes may be missed")
         }
+        Kind::NodePool if store.is_live && !store.has_no_use_for(kind) => {
+            Some("Karpenter's settings are not seen")
+        }
         _ if Kind::DEVICES.contains(&kind) && !store.has_no_use_for(kind) => {
             Some("the devices that pods claim are not seen")
         }

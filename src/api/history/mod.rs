@@ -9,12 +9,14 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-
-use crate::platform;
 use totals::Archive;
 pub(crate) use totals::Totals;
 
-use crate::{cluster::Pod, text::clip};
+use crate::{
+    cluster::{Cost, Pod},
+    platform,
+    text::clip,
+};
 
 const VERSION: u64 = 1;
 const MOST_RECORDS: usize = 500;
@@ -52,6 +54,9 @@ pub(crate) struct Record {
     /// It was the last pod on a node that was to be emptied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub freed_node: bool,
+    /// The price of that node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hourly_cost: Option<Cost>,
 }
 
 /// What was done to the pod.
@@ -79,6 +84,7 @@ pub(crate) enum Entry {
         result: &'static str,
         to: Option<String>,
         freed_node: bool,
+        hourly_cost: Option<Cost>,
     },
 }
 
@@ -103,6 +109,7 @@ impl Record {
             to: None,
             downtime: false,
             freed_node: false,
+            hourly_cost: None,
         }
     }
 
@@ -169,12 +176,14 @@ impl History {
                     result,
                     to,
                     freed_node,
+                    hourly_cost,
                 } => {
                     if let Some(record) = self.records.iter_mut().rfind(|record| record.uid == *uid)
                     {
                         record.result = Some((*result).into());
                         record.to.clone_from(to);
                         record.freed_node = *freed_node;
+                        record.hourly_cost = *hourly_cost;
                     }
                 }
             }
@@ -197,6 +206,7 @@ impl History {
                 earlier.result = record.result;
                 earlier.to = record.to;
                 earlier.freed_node = record.freed_node;
+                earlier.hourly_cost = record.hourly_cost;
             }
             return;
         }

@@ -6,6 +6,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Record};
+use crate::cluster::Cost;
 
 /// Each is for one day and strategy, and takes about 130 bytes.
 const MOST_DAILY_TOTALS: usize = 400;
@@ -20,6 +21,9 @@ pub(crate) struct Totals {
     pub undone: u64,
     pub downtime: u64,
     pub nodes_freed: u64,
+    /// The prices of those nodes.
+    #[serde(skip_serializing_if = "Cost::is_zero")]
+    pub hourly_cost: Cost,
 }
 
 impl Totals {
@@ -51,6 +55,7 @@ impl Totals {
             undone: is_undone.into(),
             downtime: record.downtime.into(),
             nodes_freed: record.freed_node.into(),
+            hourly_cost: record.hourly_cost.unwrap_or_default(),
         }
     }
 
@@ -61,6 +66,7 @@ impl Totals {
         self.undone = self.undone.saturating_add(other.undone);
         self.downtime = self.downtime.saturating_add(other.downtime);
         self.nodes_freed = self.nodes_freed.saturating_add(other.nodes_freed);
+        self.hourly_cost = self.hourly_cost + other.hourly_cost;
     }
 }
 

@@ -37,7 +37,14 @@ pub(super) struct Flags {
 
 pub(super) fn run(flags: &Flags) -> Result<ExitCode> {
     let cluster = flags.cluster.read(placement_needs())?;
-    let findings = while_deciding(|| check(&cluster.store, &cluster.scheduler, cluster.now))?;
+    let findings = while_deciding(|| {
+        check(
+            &cluster.store,
+            &cluster.scheduler,
+            &cluster.prices,
+            cluster.now,
+        )
+    })?;
     let title = Title::new("check", &cluster);
     let output = &flags.output;
     // Only the page draws the nodes.

@@ -46,14 +46,14 @@ fn write_tables(page: &mut Page<'_>, findings: &[Finding]) -> io::Result<()> {
 
 fn add_figures(page: &mut Page<'_>, report: &Findings, tone: Tone) {
     page.figure(Figure {
-        number: report.count(Severity::Warning),
+        number: report.count(Severity::Warning).to_string(),
         label: "Warnings",
         detail: format!("among {}", count(report.workloads, "workload")),
         tone,
     });
     for cure in Cure::ALL {
         page.figure(Figure {
-            number: report.warnings_with(cure),
+            number: report.warnings_with(cure).to_string(),
             label: "Curable",
             detail: means(cure).into(),
             tone: Tone::Plain,
@@ -84,6 +84,9 @@ fn verdict(report: &Findings) -> String {
         count(report.workloads, "workload"),
         count(report.nodes, "node"),
     );
+    if let Some(cost) = report.hourly_cost {
+        verdict += &format!(" The nodes cost {} a month.", cost.monthly());
+    }
     if !cures.is_empty() {
         verdict += &format!(" Curable: {}.", cures.join(", "));
     }

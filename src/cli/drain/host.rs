@@ -17,7 +17,7 @@ use crate::{
     api::{Cache, Entry},
     cli::output,
     client::{Client, EventQueue, Throttle},
-    cluster::Pod,
+    cluster::{Pod, Prices},
     cycle::{Answer, Batch, KeepReason, Kept, Ledger},
     daemon::{EVENT_CONTROLLER, history_entry, kubernetes_events},
     moves::{Docket, Ended, Event, Host, MoveInfo, MoveResult, Progress},
@@ -225,7 +225,7 @@ impl Host for DrainHost<'_> {
             for to_publish in kubernetes_events(event, controller.as_deref(), false) {
                 self.events.publish(to_publish);
             }
-            self.history.extend(history_entry(event));
+            self.history.extend(history_entry(event, Prices::NONE));
             match event {
                 Event::Surging { info, .. } => {
                     let pod = &info.pod;

@@ -35,7 +35,7 @@ pub(crate) struct Document {
 
 /// A large number at the top of the page.
 pub(crate) struct Figure {
-    pub number: usize,
+    pub number: String,
     pub label: &'static str,
     pub detail: String,
     pub tone: Tone,

@@ -14,7 +14,7 @@ const NODES_PER_REASON: usize = 5;
 pub(super) fn write(out: &mut dyn Write, entry: &ProfileConsolidation) -> io::Result<()> {
     let report = &entry.report;
     heading(out, title(entry))?;
-    let header = ["CAPACITY", "NODES", "CPU", "MEMORY", "GPUS"];
+    let header = ["CAPACITY", "NODES", "CPU", "MEMORY", "GPUS", "COST A MONTH"];
     table(out, header, rows(entry).into_iter())?;
     writeln!(out)?;
 
@@ -48,7 +48,7 @@ pub(super) fn title(entry: &ProfileConsolidation) -> String {
     title
 }
 
-pub(super) fn rows(entry: &ProfileConsolidation) -> [[String; 5]; 4] {
+pub(super) fn rows(entry: &ProfileConsolidation) -> [[String; 6]; 4] {
     let report = &entry.report;
     [
         row("In use", report.in_use),
@@ -58,7 +58,7 @@ pub(super) fn rows(entry: &ProfileConsolidation) -> [[String; 5]; 4] {
     ]
 }
 
-fn row(title: &str, capacity: Capacity) -> [String; 5] {
+fn row(title: &str, capacity: Capacity) -> [String; 6] {
     const GIB: f64 = (1_u64 << 30) as f64;
     [
         title.into(),
@@ -66,5 +66,8 @@ fn row(title: &str, capacity: Capacity) -> [String; 5] {
         format!("{:.1}", capacity.millicores as f64 / 1000.0),
         format!("{:.1} GiB", capacity.memory_bytes as f64 / GIB),
         capacity.gpus.to_string(),
+        capacity
+            .hourly_cost
+            .map_or("-".into(), |cost| cost.monthly().to_string()),
     ]
 }

@@ -56,6 +56,31 @@ pub(crate) fn why(eviction: &Eviction) -> String {
     format!("{}{mark}", eviction.pick.reason)
 }
 
+/// What the plan frees, and what that saves if there are prices.
+pub(super) fn saving(plan: &Plan) -> Option<String> {
+    let freed = plan.freed;
+    if freed.nodes == 0 || plan.fills_a_node {
+        return None;
+    }
+    let nodes = count(freed.nodes, "node");
+    let mut text = match freed.hourly_cost {
+        Some(cost) => format!("It saves {} a month by freeing {nodes}", cost.monthly()),
+        None => format!("It frees {nodes}"),
+    };
+    if let [only] = &plan.consolidation[..]
+        && only.report.freeable.nodes > freed.nodes
+        && plan.ending != Some(Ending::Settles)
+    {
+        let settled = only.report.freeable;
+        let nodes = count(settled.nodes, "node");
+        text += &match settled.hourly_cost {
+            Some(cost) => format!(", and {} with {nodes} once settled", cost.monthly()),
+            None => format!(", and {nodes} once settled"),
+        };
+    }
+    Some(text + ".")
+}
+
 /// The whole plan in one line.
 pub(crate) fn summary(plan: &Plan) -> String {
     if let Some(why) = &plan.skipped {
@@ -76,6 +101,9 @@ pub(crate) fn summary(plan: &Plan) -> String {
     if outages > 0 {
         let evictions = count(outages, "eviction");
         counts += &format!(" {evictions} with downtime: the workload has no other Ready pod.");
+    }
+    if let Some(saving) = saving(plan) {
+        counts += &format!(" {saving}");
     }
     let ending = match plan.ending {
         None => return counts,

@@ -116,6 +116,7 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
         simulate(
             &mut cluster.store,
             &cluster.scheduler,
+            &cluster.prices,
             cluster.now,
             &changes,
         )
@@ -169,6 +170,7 @@ fn plan_on(cluster: Cluster, policy: Policy) -> Result<Plan> {
         ledger: Ledger::default(),
         prediction: true,
         scheduler: cluster.scheduler,
+        prices: cluster.prices,
         migrations: false,
         usage: Box::new(HashMap::<Key, Reading>::new()),
         retry: MaxOf::new(Vec::new()),

@@ -9,7 +9,7 @@ use crate::{
         page::Page,
         plan::summary::{how, summary, why},
     },
-    text::count,
+    text::{count, first_few},
 };
 
 /// A longer list of nodes in one cell or sentence is cut short.
@@ -64,6 +64,12 @@ fn write_headline(
     simulation: &Simulation,
 ) -> io::Result<()> {
     let mut verdict = format!("{}: {}.", premise(changes, simulation), outcome(simulation));
+    if let Some(cost) = simulation.hourly_cost
+        && cost.before != cost.after
+    {
+        let (before, after) = (cost.before.monthly(), cost.after.monthly());
+        verdict += &format!(" The nodes then cost {after} a month, in place of {before}.");
+    }
     let mut warnings = Vec::from_iter(&simulation.warnings);
     if let (Some(policy), Some(plan)) = (&simulation.policy, &simulation.plan) {
         verdict += &format!(" Then {policy}: {}", summary(plan));
@@ -93,7 +99,7 @@ fn add_figures(page: &mut Page<'_>, simulation: &Simulation) {
         Tone::Plain
     };
     let harm = |number: usize, label: &'static str, detail: &str| Figure {
-        number,
+        number: number.to_string(),
         label,
         detail: detail.into(),
         tone: if number > 0 { Tone::Bad } else { no_harm },
@@ -111,7 +117,7 @@ fn add_figures(page: &mut Page<'_>, simulation: &Simulation) {
         ));
     }
     page.figure(Figure {
-        number: simulation.placed.len(),
+        number: simulation.placed.len().to_string(),
         label: "Placed",
         detail: "pods that are new, or Pending until now".into(),
         tone: Tone::Plain,
@@ -127,16 +133,23 @@ fn add_figures(page: &mut Page<'_>, simulation: &Simulation) {
 }
 
 fn premise(changes: &Changes, simulation: &Simulation) -> String {
-    let nodes = |names: &[String]| match names {
-        [only] => only.clone(),
-        _ => count(names.len(), "node"),
+    // As the user wrote them, since a selector says more than the names of its nodes.
+    let nodes = |given: &[String], names: &[String]| {
+        if given.iter().all(|text| names.contains(text)) {
+            first_few(names)
+        } else {
+            format!("{} ({})", first_few(given), count(names.len(), "node"))
+        }
     };
     let mut parts = Vec::new();
     if !simulation.lost.is_empty() {
-        parts.push(format!("{} lost", nodes(&simulation.lost)));
+        parts.push(format!("{} lost", nodes(&changes.lose, &simulation.lost)));
     }
     if !simulation.drained.is_empty() {
-        parts.push(format!("{} drained", nodes(&simulation.drained)));
+        parts.push(format!(
+            "{} drained",
+            nodes(&changes.drain, &simulation.drained)
+        ));
     }
     if !simulation.added.is_empty() {
         parts.push(format!("{} added", count(simulation.added.len(), "node")));

@@ -36,6 +36,7 @@ use super::{
     process::{Telemetry, run_with},
 };
 use crate::{
+    cluster::Prices,
     platform,
     policy::Source,
     retry::Exponential,
@@ -145,6 +146,7 @@ impl Process {
 
 fn single_run() -> Settings {
     Settings {
+        prices: Prices::default(),
         kubeconfig: None,
         context: None,
         interval: Duration::ZERO,

@@ -2,7 +2,6 @@
 
 mod writes;
 
-use crate::cluster::marks::ReplicaSetRef;
 use std::{sync::Arc, time::Duration};
 
 use super::{
@@ -14,7 +13,9 @@ use super::{
 use crate::{
     cluster::{
         Millis, Owner, Pod, Text, annotation,
-        marks::{Baseline, Destinations, PodChange, PodMark, Release, TEMPLATE_HASH},
+        marks::{
+            Baseline, Destinations, PodChange, PodMark, Release, ReplicaSetRef, TEMPLATE_HASH,
+        },
         millis,
     },
     cycle::{Answer, Method, MoveSettings, PlannedMove, Start, Urgency, opts_out},
@@ -358,7 +359,7 @@ impl Flight {
                     .as_ref()
                     .and_then(|pod| pod.node_name.clone()),
                 took: Duration::from_millis(u64::try_from(now - self.began).unwrap_or(0)),
-                has_freed_node: false,
+                freed_node: None,
                 error: self.why(result),
             }),
             _ => Status::InFlight,

@@ -43,8 +43,8 @@ pub(crate) struct Likeliest<'a> {
     pub run: Run<'a>,
     /// The share of the runs that left the same workloads with as many pods Pending.
     pub share: f64,
-    /// The most pods that any run left Pending.
-    pub most_pending: usize,
+    /// The pods of the run that left the most Pending.
+    pub worst_pending: Vec<PodRef<'a>>,
 }
 
 /// Schedules pods that arrive in waves, and leaves the result in the state.
@@ -63,7 +63,7 @@ pub(crate) fn likeliest<'a>(
     if runs == 1 {
         let run = schedule(state, waves, &preemption, 0);
         return Likeliest {
-            most_pending: run.pending.len(),
+            worst_pending: run.pending.clone(),
             share: 1.0,
             run,
         };
@@ -71,11 +71,13 @@ pub(crate) fn likeliest<'a>(
 
     let start = state.checkpoint();
     let mut seeds_by_ending = BTreeMap::<_, Vec<u64>>::new();
-    let mut most_pending = 0;
+    let mut worst_pending = Vec::new();
     for seed in 0..runs as u64 {
         let run = schedule(state, waves, &preemption, seed);
         state.rollback(start);
-        most_pending = most_pending.max(run.pending.len());
+        if run.pending.len() > worst_pending.len() {
+            worst_pending.clone_from(&run.pending);
+        }
         let workloads = run.pending_by_workload().into_iter();
         let ending: Vec<_> = workloads.map(|(name, pods)| (name, pods.len())).collect();
         seeds_by_ending.entry(ending).or_default().push(seed);
@@ -85,7 +87,7 @@ pub(crate) fn likeliest<'a>(
     Likeliest {
         run: schedule(state, waves, &preemption, seeds[0]),
         share: seeds.len() as f64 / runs as f64,
-        most_pending,
+        worst_pending,
     }
 }
 

@@ -29,6 +29,9 @@ pub(crate) struct Consolidate {
     /// With false, it may put all replicas of a workload on one node, and give up a soft spread or
     /// anti-affinity. The default is true.
     pub(super) keep_redundancy: bool,
+    /// Keeps room for so many nodes to fail. With 1, the loss of any one node strands no pod that
+    /// would have found a place before. The default is 0.
+    pub(super) spare_nodes: u16,
     /// A node with a pod of the namespaces under exclude is not emptied.
     pub(super) evictable_namespaces: Names,
 }
@@ -41,6 +44,7 @@ impl Default for Consolidate {
             min_node_age: Span::minutes(10),
             keep_empty_for: Span::minutes(30),
             keep_redundancy: true,
+            spare_nodes: 0,
             evictable_namespaces: Names::default(),
         }
     }

@@ -5,15 +5,25 @@
 //! need more: pods cannot be split, and may avoid each other.
 
 use super::survey::{Candidate, Survey, free_room};
-use crate::{cluster::Resources, placement::ClusterState, strategies::utilization::Thresholds};
+use crate::{
+    cluster::{Cost, Resources},
+    placement::ClusterState,
+    strategies::utilization::Thresholds,
+};
 
-/// The fewest candidates, and the least of each resource that they have between them. No one set
-/// of nodes need reach all of these at once.
+/// No one set of nodes need reach all of these at once.
+pub(super) struct Least {
+    pub nodes: usize,
+    pub resources: Resources,
+    pub cost: Cost,
+}
+
+/// The fewest candidates, and the least that they have and cost between them.
 pub(super) fn candidates_to_keep<'a>(
     state: &ClusterState<'a>,
     survey: &Survey<'a>,
     targets: &Thresholds,
-) -> (usize, Resources) {
+) -> Least {
     let candidates = &survey.candidates;
     let mut needed = Resources::default();
     let mut offered = Resources::default();
@@ -29,12 +39,22 @@ pub(super) fn candidates_to_keep<'a>(
         .names()
         .map(|name| fewest_nodes(candidates, name, needed.get(name)));
     let nodes = by_resource.max().unwrap_or(0);
-    let mut least = Resources::default();
+    let mut resources = Resources::default();
     for name in offered.names() {
-        let by_volume = least_allocatable(candidates, name, needed.get(name));
-        *least.slot(name) = by_volume.max(smallest_nodes(candidates, name, nodes));
+        let size = |candidate: &Candidate<'_>| candidate.node.allocatable(name);
+        let by_volume = least_to_hold(candidates, name, needed.get(name), size);
+        *resources.slot(name) = by_volume.max(least_of_so_many(candidates, nodes, size));
     }
-    (nodes, least)
+    let price = |candidate: &Candidate<'_>| candidate.price.unwrap_or_default().0;
+    let by_volume = needed
+        .names()
+        .map(|name| least_to_hold(candidates, name, needed.get(name), price));
+    let cost = by_volume.fold(least_of_so_many(candidates, nodes, price), i64::max);
+    Least {
+        nodes,
+        resources,
+        cost: Cost(cost),
+    }
 }
 
 /// How many of the largest nodes it takes to hold so much of a resource.
@@ -51,31 +71,42 @@ fn fewest_nodes(candidates: &[Candidate<'_>], name: &str, mut needed: i64) -> us
     nodes
 }
 
-/// DaemonSets and targets make part of each node unusable. This takes the nodes that lose least,
-/// and a fraction of the last.
-fn least_allocatable(candidates: &[Candidate<'_>], name: &str, needed: i64) -> i64 {
+/// The least `measure` of nodes that hold so much of a resource. It takes the nodes with the most
+/// usable room for their measure, and a fraction of the last.
+fn least_to_hold(
+    candidates: &[Candidate<'_>],
+    name: &str,
+    needed: i64,
+    measure: impl Fn(&Candidate<'_>) -> i64,
+) -> i64 {
     let mut offers = Vec::new();
     for candidate in candidates {
         let usable = candidate.usable.get(name) as f64;
         if usable > 0.0 {
-            offers.push((candidate.node.allocatable(name) as f64 / usable, usable));
+            offers.push((measure(candidate) as f64 / usable, usable));
         }
     }
     offers.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut needed = needed.max(0) as f64;
-    let mut allocatable = 0.0;
-    for (cost, usable) in offers {
+    let mut total = 0.0;
+    for (for_each_unit, usable) in offers {
         let taken = usable.min(needed);
-        allocatable += taken * cost;
+        total += taken * for_each_unit;
         needed -= taken;
     }
-    allocatable as i64
+    total as i64
 }
 
-/// What so many nodes have of a resource at least.
-fn smallest_nodes(candidates: &[Candidate<'_>], name: &str, nodes: usize) -> i64 {
-    let sizes = candidates.iter().map(|one| one.node.allocatable(name));
-    let mut sizes: Vec<_> = sizes.collect();
-    sizes.sort_unstable();
-    sizes.into_iter().take(nodes).fold(0, i64::saturating_add)
+/// The least `measure` that so many nodes have.
+fn least_of_so_many(
+    candidates: &[Candidate<'_>],
+    nodes: usize,
+    measure: impl Fn(&Candidate<'_>) -> i64,
+) -> i64 {
+    let mut measures: Vec<_> = candidates.iter().map(measure).collect();
+    measures.sort_unstable();
+    measures
+        .into_iter()
+        .take(nodes)
+        .fold(0, i64::saturating_add)
 }

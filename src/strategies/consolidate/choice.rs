@@ -13,6 +13,8 @@ pub(super) enum Choice<'a> {
     Empty,
     /// It has the pod that found no room, if one pod was to blame.
     Keep(Option<PodRef<'a>>),
+    /// It could be emptied, but this pod would then find no place if a node failed.
+    Spare(PodRef<'a>),
 }
 
 impl Choice<'_> {

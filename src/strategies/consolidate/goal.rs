@@ -1,18 +1,30 @@
 //! Where the strategy wants a pod to land.
 
 use crate::{
-    placement::packing::stays_within, strategies::utilization::Thresholds, strategy::prelude::*,
+    placement::packing::stays_within,
+    strategies::{consolidate::holdups::Doomed, utilization::Thresholds},
+    strategy::prelude::*,
 };
 
 /// A better node is a machine in use, and stays within `targetThresholds` with the pod. The cycle itself
-/// refuses the nodes that are being emptied.
+/// refuses the nodes that are being emptied. A pod that holds up a doomed node may go anywhere but
+/// where it would hold up another.
 pub(super) struct InUse<'a> {
     pub targets: &'a Thresholds,
     pub keeps_redundancy: bool,
+    pub doomed: Doomed,
 }
 
 impl<'a> Goal<'a> for InUse<'a> {
     fn judge<'m>(&'m self, mover: &'m Mover<'m, 'a>) -> Option<Judge<'m, 'a>> {
+        if self.doomed.nodes.contains(mover.from()) {
+            return Some(Box::new(move |node| {
+                Place::rate(
+                    false,
+                    node != mover.from() && !self.doomed.unheld.contains(node),
+                )
+            }));
+        }
         Some(Box::new(move |node| {
             let with_pod = |name: &str| {
                 let requested = mover.requested(node, name);
@@ -21,6 +33,7 @@ impl<'a> Goal<'a> for InUse<'a> {
             if stays_within(self.targets, node, with_pod)
                 && mover.is_in_use(node)
                 && !node.is_virtual()
+                && !self.doomed.nodes.contains(node)
                 && (!self.keeps_redundancy || mover.keeps_redundancy_on(node))
             {
                 Place::Better

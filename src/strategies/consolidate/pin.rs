@@ -19,7 +19,15 @@ pub(super) enum Pin<'a> {
     /// A Pending pod, or this pod's replacement, is about to land there.
     Expects(PodRef<'a>),
     Draining,
+    /// Karpenter is to replace it.
+    Drifted,
     Cordoned,
+    /// Karpenter would not remove it.
+    PoolKeepsIt,
+    /// There are prices, and it has none, or is free.
+    SavesNothing,
+    /// This pod would need its room if another node failed.
+    SpareFor(PodRef<'a>),
     MustBeKept,
     ControlPlane,
     Young,
@@ -47,6 +55,10 @@ impl<'a> Pin<'a> {
             Self::WantedBy(_) => "pod_pending",
             Self::Expects(_) => "pod_expected",
             Self::Draining => "draining",
+            Self::Drifted => "drifted",
+            Self::PoolKeepsIt => "node_pool",
+            Self::SavesNothing => "no_price",
+            Self::SpareFor(_) => "spare_nodes",
             Self::Cordoned => "cordoned",
             Self::MustBeKept => "scale_down_disabled",
             Self::ControlPlane => "control_plane",
@@ -66,6 +78,7 @@ impl<'a> Pin<'a> {
             | Self::ExcludedNamespace(pod)
             | Self::WantedBy(pod)
             | Self::Expects(pod)
+            | Self::SpareFor(pod)
             | Self::Redundancy(pod)
             | Self::NoRoomFor(pod) => Some(pod),
             _ => None,
@@ -100,7 +113,11 @@ impl fmt::Display for Pin<'_> {
             Self::WantedBy(pod) => write!(f, "{pod} is Pending, and could use its room"),
             Self::Expects(pod) => write!(f, "a new pod like {pod} is about to land on it"),
             Self::Draining => f.write_str("an autoscaler is draining it"),
-            Self::Cordoned => f.write_str("it is cordoned"),
+            Self::Drifted => f.write_str("it has drifted, and Karpenter is to replace it"),
+Self::PoolKeepsIt => f.write_str("Karpenter would not remove it now (see its NodePool's budgets, consolidateAfter and replicas)"),
+Self::SavesNothing => f.write_str("it has no price, or a price of 0, so freeing it would save nothing (see --prices)"),
+Self::SpareFor(pod) => write!(f, "without it, {pod} would find no place if a node failed (see spareNodes)"),
+Self::Cordoned => f.write_str("it is cordoned"),
             Self::MustBeKept => f.write_str(
                 "it is annotated scale-down-disabled or do-not-disrupt \
                  (see podProtections.defaultDisabled: [DoNotDisrupt])",

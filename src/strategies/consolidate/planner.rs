@@ -10,6 +10,7 @@ use super::{
 use crate::{
     cycle::{Evacuation, Obstacle, Trial, try_evacuating},
     placement::packing::{Fit, Packer, reach_of, sort_hardest_first},
+    strategies::consolidate::spare::SpareRoom,
     strategy::prelude::*,
     text::count,
 };
@@ -27,6 +28,16 @@ const MOST_DOUBLINGS: usize = 8;
 const MOVES_PER_SPARE_POD: usize = 40;
 /// A plan with fewer moves may fill its nodes to the last core.
 const MOST_MOVES_WITHOUT_SLACK: usize = 200;
+/// Once so many nodes are kept as spare, they are kept in growing groups.
+const SPARE_NODES_ONE_BY_ONE: usize = 8;
+
+/// Why a wave was not carried out.
+enum Failure<'a> {
+    /// These pods would not move.
+    Obstacles(Vec<Obstacle<'a>>),
+    /// A node's failure would strand this pod afterwards.
+    NoSpareRoom(PodRef<'a>),
+}
 
 /// The part of the set that one cycle empties.
 struct Wave<'a> {
@@ -48,6 +59,8 @@ pub(super) struct Planner<'p, 'a> {
     pub choices: Vec<Choice<'a>>,
     /// See [`Problem::reserved`].
     reserved: Vec<PodRef<'a>>,
+    /// `None` without `spareNodes`.
+    spare_room: Option<SpareRoom<'a>>,
 }
 
 impl<'p, 'a> Planner<'p, 'a> {
@@ -59,6 +72,8 @@ impl<'p, 'a> Planner<'p, 'a> {
             survey: Survey::new(cycle, args, packer.weights),
             choices: Vec::new(),
             reserved: Vec::new(),
+            spare_room: (args.spare_nodes > 0)
+                .then(|| SpareRoom::new(cycle.state(), packer.weights, args.spare_nodes.into())),
         };
         planner.reserve_for_displaced_pods(cycle);
         planner.select(cycle);
@@ -90,6 +105,76 @@ impl<'p, 'a> Planner<'p, 'a> {
     fn select(&mut self, cycle: &mut Cycle<'a>) {
         let most_nodes = self.args.max_nodes.among(cycle.nodes().len());
         self.choices = select(self.problem(), &mut cycle.trial(), most_nodes);
+        let mut kept = 0;
+        while let Some(pod) = self.stranded_by_set(cycle) {
+            // Each look fails every node in turn, so a large set must not take thousands.
+            let more = 1 + kept / SPARE_NODES_ONE_BY_ONE;
+            self.keep_spare(pod, more, |_| true);
+            kept += more;
+        }
+    }
+
+    /// A pod that a failure would strand, if the whole set were freed.
+    fn stranded_by_set(&mut self, cycle: &mut Cycle<'a>) -> Option<PodRef<'a>> {
+        self.spare_room.as_ref()?;
+        let mut nodes = Vec::new();
+        let mut pods = Vec::new();
+        for (candidate, choice) in self.survey.candidates.iter().zip(&self.choices) {
+            if choice.empties() {
+                nodes.push(candidate.node);
+                pods.extend(&candidate.pods);
+            }
+        }
+        if nodes.is_empty() {
+            return None;
+        }
+        let mut trial = cycle.trial();
+        sort_hardest_first(&mut pods, trial.state(), self.packer.weights);
+        let receivers = self.problem().receivers(&self.choices);
+        for fit in [Fit::Loosest, Fit::Tightest] {
+            let before = trial.checkpoint();
+            if trial
+                .pack(self.packer, &pods, receivers.iter().copied(), fit)
+                .is_ok()
+            {
+                return self.spare_room.as_mut()?.stranded(trial.state(), &nodes);
+            }
+            trial.rollback(before);
+        }
+        pods.first().copied()
+    }
+
+    /// The same for the moves of a wave, as the scheduler would place them.
+    fn stranded_by_wave(
+        &mut self,
+        cycle: &mut Cycle<'a>,
+        evacuation: &Evacuation<'_, 'a>,
+        sources: &[NodeRef<'a>],
+    ) -> Option<PodRef<'a>> {
+        let spare_room = self.spare_room.as_mut()?;
+        let mut trial = cycle.trial();
+        evacuation.try_out(&mut trial).ok()?;
+        spare_room.stranded(trial.state(), sources)
+    }
+
+    /// Takes nodes out of the set for the pod's sake: those that could take it, and that save least.
+    fn keep_spare(
+        &mut self,
+        pod: PodRef<'a>,
+        nodes: usize,
+        may_keep: impl Fn(NodeRef<'a>) -> bool,
+    ) {
+        let Some(spare_room) = &mut self.spare_room else {
+            return;
+        };
+        let candidates = self.survey.candidates.iter().zip(&mut self.choices).rev();
+        let mut in_set: Vec<_> = candidates
+            .filter(|(candidate, choice)| choice.empties() && may_keep(candidate.node))
+            .collect();
+        in_set.sort_by_cached_key(|(candidate, _)| !spare_room.could_take(candidate.node, pod));
+        for (_, choice) in in_set.into_iter().take(nodes) {
+            *choice = Choice::Spare(pod);
+        }
     }
 
     /// For a pod that the packer could not place.
@@ -128,8 +213,12 @@ impl<'p, 'a> Planner<'p, 'a> {
             }
             match self.evacuate(cycle, &wave, Some(self.packer)) {
                 Ok(()) => return wave.sources,
+                Err(Failure::NoSpareRoom(pod)) => {
+                    let more = wave.sources.len().div_ceil(SPARE_NODES_ONE_BY_ONE);
+                    self.keep_spare(pod, more, |node| wave.sources.contains(&node));
+                }
                 Err(_) if wave.pods.len() > MOST_MOVES_TO_REVISE => break,
-                Err(obstacles) => self.revise(cycle, &wave, &obstacles),
+                Err(Failure::Obstacles(obstacles)) => self.revise(cycle, &wave, &obstacles),
             }
         }
         self.empty_one_by_one(cycle)
@@ -225,8 +314,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         let mut worth: i64 = 0;
         for (candidate, choice) in self.survey.candidates.iter().zip(&self.choices) {
             if choice.empties() {
-                let node = self.packer.weights.worth(&candidate.node.allocatable);
-                worth = worth.saturating_add(node);
+                worth = worth.saturating_add(candidate.value(self.packer.weights));
             }
         }
         worth
@@ -261,19 +349,23 @@ impl<'p, 'a> Planner<'p, 'a> {
     }
 
     fn evacuate(
-        &self,
+        &mut self,
         cycle: &mut Cycle<'a>,
         wave: &Wave<'a>,
         packer: Option<Packer<'_>>,
-    ) -> Result<(), Vec<Obstacle<'a>>> {
+    ) -> Result<(), Failure<'a>> {
         let nodes = count(wave.sources.len(), "node");
         let reason = |_| format!("its node is being freed ({nodes} in this cycle)");
         let keep_empty_for = self.args.keep_empty_for.0;
-        cycle.evacuate(&Evacuation {
+        let evacuation = Evacuation {
             packer,
             keep_empty_for: (!keep_empty_for.is_zero()).then_some(keep_empty_for),
             ..Evacuation::new(&wave.pods, &wave.closed, &reason)
-        })
+        };
+        if let Some(pod) = self.stranded_by_wave(cycle, &evacuation, &wave.sources) {
+            return Err(Failure::NoSpareRoom(pod));
+        }
+        cycle.evacuate(&evacuation).map_err(Failure::Obstacles)
     }
 }
 

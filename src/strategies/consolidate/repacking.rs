@@ -1,8 +1,6 @@
 //! Improves a set by packing all its pods anew, the hardest first. That finds the last few nodes,
 //! for which the gaps of the first pass were too small.
 
-use std::cmp::Reverse;
-
 use super::{
     choice::{Choice, Problem},
     survey::{Candidate, free_room},
@@ -19,6 +17,15 @@ use crate::{
 const MOST_PAIRS: usize = 50_000_000;
 /// With no swaps, the microservice trace frees 0.7% less CPU.
 const MOST_SWAPS_TRIED: usize = 10;
+/// A large node may be swapped for this many small ones.
+const MOST_KEPT_IN_A_SWAP: usize = 4;
+
+/// Empties one more candidate, and keeps others in its place. Each is a position among the candidates.
+#[derive(PartialEq)]
+struct Change {
+    emptied: usize,
+    kept: Vec<usize>,
+}
 
 pub(super) struct Repacking<'r, 'a> {
     problem: Problem<'r, 'a>,
@@ -55,47 +62,83 @@ impl<'r, 'a> Repacking<'r, 'a> {
     pub fn add_nodes(&mut self, trial: &mut Trial<'_, 'a>) {
         for position in 0..self.choices.len() {
             if !self.choices[position].empties() {
-                self.try_change(trial, position, None);
+                self.try_change(
+                    trial,
+                    &Change {
+                        emptied: position,
+                        kept: Vec::new(),
+                    },
+                );
             }
         }
     }
 
-    /// Where the spare room is less than any node that stays, a larger node can still be emptied
-    /// in the place of a smaller one.
+    /// Where the spare room is less than any node that stays, a node can still be emptied in the place
+    /// of others that are worth less.
     pub fn swap_nodes(&mut self, trial: &mut Trial<'_, 'a>) {
-        let mut tried = Vec::new();
-        while tried.len() < MOST_SWAPS_TRIED
-            && let Some((emptied, kept)) = self.best_swap(&tried)
+        let mut failed = Vec::new();
+        while failed.len() < MOST_SWAPS_TRIED
+            && self.pairs_left > 0
+            && let Some(swap) = self.best_swap(&failed)
         {
-            tried.push((emptied, kept));
-            self.try_change(trial, emptied, Some(kept));
+            if self.try_change(trial, &swap) {
+                self.add_nodes(trial);
+            } else {
+                failed.push(swap);
+            }
         }
     }
 
-    /// The positions of a candidate to empty, and of one to keep instead.
-    fn best_swap(&self, tried: &[(usize, usize)]) -> Option<(usize, usize)> {
+    fn best_swap(&self, failed: &[Change]) -> Option<Change> {
         let (in_set, outside): (Vec<_>, Vec<_>) =
             (0..self.choices.len()).partition(|position| self.choices[*position].empties());
-        let worth = |position| {
-            let allocatable = &self.candidate(position).node.allocatable;
-            self.problem.packer.weights.worth(allocatable)
-        };
-        let mut swaps = Vec::new();
-        for &kept in in_set.iter().rev() {
-            for &emptied in &outside {
-                let gain = worth(emptied).saturating_sub(worth(kept));
-                // Nodes of one type can differ by a few MiB, which is worth no extra move.
-                let is_worth_it = gain > worth(kept) / 10;
-                if is_worth_it
-                    && !tried.contains(&(emptied, kept))
-                    && self.spare_after(emptied, Some(kept)).is_some()
-                {
-                    swaps.push((Reverse(gain), emptied, Reverse(kept)));
+        let weights = self.problem.packer.weights;
+        let values: Vec<_> = self
+            .problem
+            .survey
+            .candidates
+            .iter()
+            .map(|candidate| candidate.value(weights))
+            .collect();
+        let mut best = None;
+        let mut best_gain = 0;
+        for &emptied in &outside {
+            // Nodes of one type can differ by a few MiB, which is worth no extra move. A price is exact.
+            let least_gain = if self.candidate(emptied).price.is_some() {
+                0
+            } else {
+                values[emptied] / 11
+            };
+            let mut consider = |kept: &[usize]| {
+                let gain = kept.iter().fold(values[emptied], |gain, kept| {
+                    gain.saturating_sub(values[*kept])
+                });
+                if gain <= best_gain.max(least_gain) {
+                    return;
                 }
+                let swap = Change {
+                    emptied,
+                    kept: kept.to_vec(),
+                };
+                if !failed.contains(&swap) && self.spare_after(&swap).is_some() {
+                    best = Some(swap);
+                    best_gain = gain;
+                }
+            };
+            for &kept in in_set.iter().rev() {
+                consider(&[kept]);
+            }
+            // The last of the set have the cheapest room.
+            let cheaper = in_set
+                .iter()
+                .rev()
+                .filter(|kept| values[**kept] < values[emptied]);
+            let cheaper: Vec<_> = cheaper.copied().take(MOST_KEPT_IN_A_SWAP).collect();
+            for count in 2..=cheaper.len() {
+                consider(&cheaper[..count]);
             }
         }
-        let (_, emptied, Reverse(kept)) = swaps.into_iter().min()?;
-        Some((emptied, kept))
+        best
     }
 
     fn candidate(&self, position: usize) -> &'r Candidate<'a> {
@@ -103,12 +146,12 @@ impl<'r, 'a> Repacking<'r, 'a> {
     }
 
     /// `None` if there would be too little.
-    fn spare_after(&self, emptied: usize, kept: Option<usize>) -> Option<Resources> {
+    fn spare_after(&self, change: &Change) -> Option<Resources> {
         let mut spare = self.spare.clone();
-        if let Some(kept) = kept {
+        for &kept in &change.kept {
             spare.add(&self.candidate(kept).usable);
         }
-        let lost = &self.candidate(emptied).usable;
+        let lost = &self.candidate(change.emptied).usable;
         if !spare.covers(lost) {
             return None;
         }
@@ -116,20 +159,19 @@ impl<'r, 'a> Repacking<'r, 'a> {
         Some(spare)
     }
 
-    /// Empties one more candidate, and perhaps keeps another, if the pods then still fit.
-    fn try_change(&mut self, trial: &mut Trial<'_, 'a>, emptied: usize, kept: Option<usize>) {
+    /// Makes the change if the pods then still fit, and returns whether it did.
+    fn try_change(&mut self, trial: &mut Trial<'_, 'a>, change: &Change) -> bool {
         if self.pairs_left == 0 {
-            return;
+            return false;
         }
-        let Some(spare) = self.spare_after(emptied, kept) else {
-            return;
+        let Some(spare) = self.spare_after(change) else {
+            return false;
         };
         let mut choices = self.choices.clone();
-        choices[emptied] = Choice::Empty;
-        if let Some(kept) = kept {
+        choices[change.emptied] = Choice::Empty;
+        for &kept in &change.kept {
             choices[kept] = Choice::Keep(None);
         }
-
         let receivers = self.problem.receivers(&choices);
         let mut pods = Vec::new();
         for (position, choice) in choices.iter().enumerate() {
@@ -141,16 +183,17 @@ impl<'r, 'a> Repacking<'r, 'a> {
         let pairs = fits.len() * pods.len() * receivers.len();
         self.pairs_left = self.pairs_left.saturating_sub(pairs);
         if self.pairs_left == 0 {
-            return;
+            return false;
         }
         sort_hardest_first(&mut pods, trial.state(), self.problem.packer.weights);
-        if fits
+        let packs = fits
             .into_iter()
-            .any(|fit| self.packs(trial, &pods, &receivers, fit))
-        {
+            .any(|fit| self.packs(trial, &pods, &receivers, fit));
+        if packs {
             self.choices = choices;
             self.spare = spare;
         }
+        packs
     }
 
     fn packs(

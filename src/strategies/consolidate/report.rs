@@ -14,12 +14,13 @@ pub(super) fn lower_bound<'a>(
     planner: &Planner<'_, 'a>,
     targets: &Thresholds,
 ) -> Capacity {
-    let (nodes, resources) = bound::candidates_to_keep(cycle.state(), &planner.survey, targets);
-    let mut bound = Capacity::default();
-    bound.add(nodes, &resources);
-    for (node, _) in &planner.survey.pinned {
-        bound.add(1, &node.allocatable);
-    }
+    let state = cycle.state();
+    let survey = &planner.survey;
+    let least = bound::candidates_to_keep(state, survey, targets);
+    let pinned = survey.pinned.iter().map(|(node, _)| *node);
+    let mut bound = Capacity::of(pinned, cycle.prices());
+    bound.add(least.nodes, &least.resources);
+    bound.hourly_cost = bound.hourly_cost.map(|pinned| pinned + least.cost);
     bound
 }
 
@@ -31,35 +32,40 @@ pub(super) fn publish<'a>(
     left_over: Pin<'a>,
     lower_bound: Capacity,
 ) {
-    let mut report = Consolidation {
-        lower_bound,
-        ..Consolidation::default()
-    };
+    let mut freeable = Vec::new();
     let mut pins = planner.survey.pinned.clone();
     for (candidate, choice) in planner.survey.candidates.iter().zip(&planner.choices) {
         let node = candidate.node;
         if choice.empties() {
-            report.freeable.add(1, &node.allocatable);
+            freeable.push(node);
         }
         match choice {
             Choice::Empty if emptied.contains(&node) => {}
             Choice::Empty => pins.push((node, left_over)),
             Choice::Keep(Some(pod)) => pins.push((node, planner.why_no_place(cycle, *pod))),
+            Choice::Spare(pod) => pins.push((node, Pin::SpareFor(*pod))),
             Choice::Keep(None) => pins.push((node, Pin::Needed)),
         }
     }
     pins.sort_by_key(|(node, _)| node.id);
 
+    let prices = cycle.prices();
+    let in_use = pins.iter().map(|(node, _)| node).chain(emptied).copied();
+    let mut report = Consolidation {
+        in_use: Capacity::of(in_use, prices),
+        freeable: Capacity::of(freeable, prices),
+        freed: Capacity::of(emptied.iter().copied(), prices),
+        lower_bound,
+        ..Consolidation::default()
+    };
+
     for node in emptied {
         cycle.rate(*node, "to be emptied");
-        report.in_use.add(1, &node.allocatable);
-        report.freed.add(1, &node.allocatable);
         report.emptied.push(node.name().into());
     }
     report.emptied.sort();
     for (node, pin) in pins {
         cycle.rate(node, format_args!("not to be emptied: {pin}"));
-        report.in_use.add(1, &node.allocatable);
         report.pinned.push(PinnedNode {
             node: node.name().into(),
             pod: pin.pod().map(|pod| pod.to_string()),

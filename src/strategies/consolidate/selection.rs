@@ -32,7 +32,13 @@ pub(super) fn select<'a>(
         .iter()
         .filter(|choice| choice.empties())
         .count();
-    if size <= most_nodes && !problem.survey.follows_a_batch {
+    // With prices that risk is taken, since a wrong set is paid for every hour.
+    let has_prices = problem
+        .survey
+        .candidates
+        .iter()
+        .any(|candidate| candidate.price.is_some());
+    if has_prices || (size <= most_nodes && !problem.survey.follows_a_batch) {
         repacking.swap_nodes(trial);
     }
     repacking.choices

@@ -2,8 +2,10 @@
 
 use super::{args::Consolidate, goal::InUse, pin::Pin, planner::Planner, report};
 use crate::{
-    cluster::marks::NodeState,
+    cluster::{Kind, marks::NodeState},
+    cycle::consolidating_autoscalers,
     placement::packing::{Packer, Weights},
+    strategies::consolidate::holdups::{Doomed, surge_holdups},
     strategy::prelude::*,
 };
 
@@ -12,6 +14,8 @@ impl Strategy for Consolidate {
         if !cycle.predicts() {
             return Err("it cannot work with prediction off".into());
         }
+        warn_of_set_up(cycle);
+        surge_holdups(cycle);
         // Two sets, chosen apart, could each count on the other's nodes to stay.
         if let Some(node) = cycle.nodes().find(|node| is_closed(cycle, *node)) {
             let name = node.name();
@@ -39,11 +43,31 @@ impl Strategy for Consolidate {
         Ok(())
     }
 
-    fn goal<'a>(&'a self, _: &Cycle<'a>) -> Option<Box<dyn Goal<'a> + 'a>> {
+    fn goal<'a>(&'a self, cycle: &Cycle<'a>) -> Option<Box<dyn Goal<'a> + 'a>> {
         Some(Box::new(InUse {
             targets: &self.target_thresholds,
             keeps_redundancy: self.keep_redundancy,
+            doomed: Doomed::new(cycle),
         }))
+    }
+
+    fn reads(&self) -> Reads {
+        let mut reads = Reads::default();
+        reads.0.optional.extend(Kind::KARPENTER);
+        reads
+    }
+}
+
+fn warn_of_set_up(cycle: &mut Cycle<'_>) {
+    let snapshot = cycle.state().index.snapshot;
+    for autoscaler in consolidating_autoscalers(snapshot, cycle.nodes()) {
+        cycle.warn(format_args!(
+            "{} is consolidating too, and takes sole replicas down: {}; let it remove only empty nodes, with {}",
+            autoscaler.name, autoscaler.evidence, autoscaler.settings
+        ));
+    }
+    if let Some(warning) = cycle.prices().warning(cycle.nodes().map(NodeRef::get)) {
+        cycle.warn(warning);
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::{args::Consolidate, pending::PendingPods, pin::Pin};
 use crate::{
-    cluster::{Resources, marks::NodeState},
+    cluster::{Cost, Resources, marks::NodeState},
+    cycle::Karpenter,
     placement::{
         ClusterState, Moment,
         packing::{Weights, reach_of, sort_hardest_first},
@@ -14,6 +15,8 @@ use crate::{
 /// While earlier nodes are kept empty, a node this full is taken to hold their pods. Emptying it
 /// for one more percent would move those pods twice.
 const NEARLY_FULL: f64 = 0.8;
+/// Nodes of one type can differ by a few MiB. Prices for the room that are this close count as equal.
+const PRICE_STEP: f64 = 1.02;
 
 /// A node whose pods may all go, if there is room for them.
 pub(super) struct Candidate<'a> {
@@ -24,6 +27,8 @@ pub(super) struct Candidate<'a> {
     pub demand: Resources,
     /// What the node would have for pods if it were emptied, and then kept.
     pub usable: Resources,
+    /// `None` without `--prices`.
+    pub price: Option<Cost>,
 }
 
 #[derive(Default)]
@@ -34,9 +39,10 @@ pub(super) struct Survey<'a> {
     pub pinned: Vec<(NodeRef<'a>, Pin<'a>)>,
     /// The nodes that stay in any case and may take pods. Some may be outside the profile.
     pub anchors: Vec<NodeRef<'a>>,
-    /// The nodes that must take no replacement: empty and virtual ones, resting ones, and those that Pending pods could use.
+    /// The nodes that must take no replacement: empty, virtual, drifted and resting ones, and those
+    /// that Pending pods could use.
     pub shunned: Vec<NodeRef<'a>>,
-    /// The pods of nodes that an autoscaler is draining. They will need room too.
+    /// The pods of nodes that an autoscaler is draining or replacing. They will need room too.
     pub displaced: Vec<PodRef<'a>>,
     /// An earlier cycle has emptied nodes within `keepEmptyFor`.
     pub follows_a_batch: bool,
@@ -48,6 +54,7 @@ impl<'a> Survey<'a> {
         let selected = cycle.node_set();
         let rules = NodeRules {
             args,
+            karpenter: Karpenter::new(snapshot, cycle.now()),
             pending: PendingPods::new(cycle),
             follows_a_batch: cycle.nodes().any(is_kept_empty),
         };
@@ -63,21 +70,21 @@ impl<'a> Survey<'a> {
                 survey.shunned.push(node);
                 continue;
             }
-            if node.is_being_drained() {
+            let is_replaced = rules.karpenter.replaces(node);
+            if node.is_being_drained() || is_replaced {
                 survey.displaced.extend(&pods);
             }
             if selected.contains(node) {
                 let pin = rules.pin(cycle, node);
                 let Some(pin) = pin.or_else(|| pinning_pod(cycle, args, &pods)) else {
-                    let state = cycle.state();
-                    sort_hardest_first(&mut pods, state, weights);
-                    let candidate = Candidate::new(state, node, pods, &args.target_thresholds);
+                    sort_hardest_first(&mut pods, cycle.state(), weights);
+                    let candidate = Candidate::new(cycle, node, pods, &args.target_thresholds);
                     survey.candidates.push(candidate);
                     continue;
                 };
                 survey.pinned.push((node, pin));
             }
-            if rules.pending.wanting(node).is_some() || is_resting(cycle, node) {
+            if rules.pending.wanting(node).is_some() || is_resting(cycle, node) || is_replaced {
                 survey.shunned.push(node);
             } else if node.takes_pods() {
                 survey.anchors.push(node);
@@ -89,8 +96,8 @@ impl<'a> Survey<'a> {
         survey
     }
 
-    /// Fewest moves for the capacity first. With no steering, a packing scheduler fills the fuller
-    /// node whatever we choose, so there the emptiest comes first.
+    /// The dearest room first, and then the fewest moves for the capacity. With no steering, a
+    /// packing scheduler fills the fuller node whatever we choose, so there the emptiest comes first.
     fn rank(&mut self, cycle: &Cycle<'a>, weights: &Weights) {
         let steers = cycle.steers();
         let costs = |candidate: &Candidate<'a>| {
@@ -107,7 +114,9 @@ impl<'a> Survey<'a> {
             let by_use = a.node.takes_pods().cmp(&b.node.takes_pods());
             let [a_first, a_second] = costs(a);
             let [b_first, b_second] = costs(b);
+            let by_price = b.dearness(weights).cmp(&a.dearness(weights));
             by_use
+                .then(by_price)
                 .then(a_first.total_cmp(&b_first))
                 .then(a_second.total_cmp(&b_second))
         });
@@ -134,11 +143,12 @@ impl<'a> Survey<'a> {
 
 impl<'a> Candidate<'a> {
     fn new(
-        state: &ClusterState<'a>,
+        cycle: &Cycle<'a>,
         node: NodeRef<'a>,
         pods: Vec<PodRef<'a>>,
         targets: &Thresholds,
     ) -> Self {
+        let state = cycle.state();
         let mut demand = Resources::default();
         let mut usable = free_room(state, node, targets);
         for pod in &pods {
@@ -152,7 +162,23 @@ impl<'a> Candidate<'a> {
             pods,
             demand,
             usable,
+            price: cycle.prices().of(&node),
         }
+    }
+
+    /// What freeing the node gains: its price or, with no prices, its size.
+    pub fn value(&self, weights: &Weights) -> i64 {
+        match self.price {
+            Some(price) => price.0,
+            None => weights.worth(&self.node.allocatable),
+        }
+    }
+
+    /// It rises with the price of the node's room. With no prices it is the same for all.
+    fn dearness(&self, weights: &Weights) -> i64 {
+        let Some(price) = self.price else { return 0 };
+        let room = weights.worth(&self.usable).max(1);
+        (price.0 as f64 / room as f64).log(PRICE_STEP).round() as i64
     }
 }
 
@@ -174,23 +200,31 @@ pub(super) fn free_room(
 /// What can pin a node, whatever its pods.
 struct NodeRules<'r, 'a> {
     args: &'r Consolidate,
+    karpenter: Karpenter<'a>,
     pending: PendingPods<'a>,
     follows_a_batch: bool,
 }
 
 impl<'a> NodeRules<'_, 'a> {
     fn pin(&self, cycle: &Cycle<'a>, node: NodeRef<'a>) -> Option<Pin<'a>> {
+        let prices = cycle.prices();
         let is_young = node.created.is_some_and(|created| {
             cycle.since(created).unwrap_or_default() < self.args.min_node_age.0
         });
         if node.is_being_drained() {
             Some(Pin::Draining)
+        } else if self.karpenter.replaces(node) {
+            Some(Pin::Drifted)
         } else if node.cordoned {
             Some(Pin::Cordoned)
         } else if node.is_control_plane() {
             Some(Pin::ControlPlane)
         } else if !cycle.may_empty(node) {
             Some(Pin::MustBeKept)
+        } else if self.karpenter.keeps(node) {
+            Some(Pin::PoolKeepsIt)
+        } else if prices.are_given() && prices.of(&node).is_none_or(|price| price.is_zero()) {
+            Some(Pin::SavesNothing)
         } else if let Some(pod) = self.pending.wanting(node) {
             Some(Pin::WantedBy(pod))
         } else if let Some(pod) = self.expected_pod(cycle.state(), node) {

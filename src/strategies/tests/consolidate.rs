@@ -1,7 +1,7 @@
 use super::table::*;
 use crate::cycle::Capacity;
 
-fn steering(args: Value) -> Bench {
+pub(super) fn steering(args: Value) -> Bench {
     let mut args = args;
     if args["maxNodes"].is_null() {
         args["maxNodes"] = "100%".into();
@@ -9,12 +9,12 @@ fn steering(args: Value) -> Bench {
     Bench::allowing_downtime(json!({"ConsolidateNodes": args})).set("moves steer", true)
 }
 
-fn emptied(mut bench: Bench, items: &[Item]) -> String {
+pub(super) fn emptied(mut bench: Bench, items: &[Item]) -> String {
     bench.run(items).consolidation.emptied.join(" ")
 }
 
 /// `node:reason` for each node that stays.
-fn pins(report: &Report) -> String {
+pub(super) fn pins(report: &Report) -> String {
     let pinned = report.consolidation.pinned.iter();
     let pins: Vec<_> = pinned
         .map(|pin| format!("{}:{}", pin.node, pin.reason))
@@ -29,7 +29,7 @@ fn closed(bench: &Bench) -> String {
 }
 
 /// One pod of each size, named after its node.
-fn load(on: &str, sizes: &[u32]) -> Vec<Item> {
+pub(super) fn load(on: &str, sizes: &[u32]) -> Vec<Item> {
     let numbered = sizes.iter().zip(1..);
     numbered
         .map(|(size, number)| pod(&format!("{on}{number}"), on).cpu(*size))
@@ -69,6 +69,7 @@ fn empties_the_nodes_with_the_fewest_pods_and_closes_the_empty_ones() {
     assert!(!batch.is_ordered, "any order would do");
 
     let capacity = |nodes: usize| Capacity {
+        hourly_cost: None,
         nodes,
         millicores: 4000 * nodes as i64,
         memory_bytes: (16 << 30) * nodes as i64,

@@ -1,6 +1,9 @@
 //! Which pods each strategy picks: a file of cases for each.
 
 mod consolidate;
+mod consolidate_beside_karpenter;
+mod consolidate_by_price;
+mod consolidate_with_spare_nodes;
 mod duplicates;
 mod failed_pods;
 mod high_utilization;

@@ -5,6 +5,18 @@ moves:
   steer: true
   surge: Preferred
 profiles:
+  - name: drains
+    moves: {surge: Required}
+    pluginConfig:
+      - name: RemovePodsViolatingNodeTaints
+        args:
+          includedTaints:
+            - node.kubernetes.io/unschedulable
+            - ToBeDeletedByClusterAutoscaler
+            - karpenter.sh/disrupted
+    plugins:
+      deschedule:
+        enabled: [RemovePodsViolatingNodeTaints]
   - name: bin-packing
     pluginConfig:
       - name: DefaultEvictor

@@ -17,7 +17,7 @@ pub(super) fn section(plan: &Plan) -> Vec<Element> {
         content.push(element("p").text(consolidation::title(entry)));
         let rows = consolidation::rows(entry).into_iter();
         let rows = rows.map(|row| element("tr").children(row.map(cell)));
-        let header = ["Capacity", "Nodes", "CPU", "Memory", "GPUs"];
+        let header = ["Capacity", "Nodes", "CPU", "Memory", "GPUs", "Cost a month"];
         content.push(table(&header, rows, MOST_ROWS));
 
         for nodes in entry.report.pins_by_reason() {
