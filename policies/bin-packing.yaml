@@ -13,6 +13,11 @@ profiles:
   - name: drains
     moves: {surge: Required}
     pluginConfig:
+      # A pod with no disruption budget holds up no drain.
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            extraEnabled: [PodsWithoutPDB]
       - name: RemovePodsViolatingNodeTaints
         args:
           includedTaints:

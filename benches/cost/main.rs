@@ -1,7 +1,7 @@
 //! How much capacity does consolidation free, and for how many moves? It runs on published
 //! clusters, with the real scheduler and controllers.
 //!
-//! `cargo bench --profile dist --bench cost -- DATA services`, where DATA is the folder that docs/cutting-cost.md
+//! `cargo bench --profile dist --bench cost -- DATA services`, where DATA is the folder that docs/performance.md
 //! describes.
 
 #[path = "../../tests/lab/mod.rs"]
@@ -13,16 +13,24 @@ mod baseline;
 mod site;
 mod traces;
 
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
 
 use clap::{CommandFactory, Parser, Subcommand};
+use lab::{
+    policy::{Policy, PolicyFile},
+    program::{Program, UNTHROTTLED, under_test},
+};
 use serde_json::{Value, json};
-
-use lab::policy::{Policy, PolicyFile};
-use lab::program::{Program, UNTHROTTLED, under_test};
 use site::Site;
 use traces::Trace;
+
+use crate::{
+    lab::{objects::HOST, process::Scratch, program::path_flag},
+    traces::Node,
+};
 
 const MOST_CYCLES: usize = 4;
 const CYCLE_LIMIT: Duration = Duration::from_secs(1800);
@@ -88,10 +96,20 @@ fn main() -> anyhow::Result<()> {
 
     let consolidate = Policy::new()
         .balance("ConsolidateNodes", json!({"maxNodes": "100%"}))
-        .set("moves", json!({"steer": true, "maxInFlight": 50}));
+        .set("moves", json!({"steer": true, "maxInFlight": 50}))
+        // The pods are of bare ReplicaSets, so a sole replica cannot be surged.
+        .set("allowDowntime", true);
+    let files = Scratch::new();
+    let entry =
+        |node: &Node| json!({"selector": format!("{HOST}={}", node.name), "hourly": node.hourly});
+    let prices = Value::from_iter(trace.nodes.iter().map(entry));
+    let prices = path_flag("prices", &files.write("prices.json", prices));
     let mut rows = vec![
         measure("reseat", &trace, &[], |site| {
-            run_until_settled(&under_test(), site, &consolidate)
+            run_until_settled(&under_test(), site, &consolidate, &[])
+        }),
+        measure("reseat, with prices", &trace, &[], |site| {
+            run_until_settled(&under_test(), site, &consolidate, &[&prices])
         }),
         measure("Baseline", &trace, &[], |site| Effort {
             moves: baseline::run(site, &trace),
@@ -101,7 +119,7 @@ fn main() -> anyhow::Result<()> {
     if let Some(peer) = &cli.peer {
         let thresholds = json!({"thresholds": {trace.scarce.name(): 50}});
         let policy = Policy::new().balance("HighNodeUtilization", thresholds);
-        let run = |site: &Site| run_until_settled(peer, site, &policy);
+        let run = |site: &Site| run_until_settled(peer, site, &policy, &[]);
         let scoring = json!({"scoringStrategy": {"type": "MostAllocated"}});
         let packing = json!({"pluginConfig": [{"name": "NodeResourcesFit", "args": scoring}]});
         rows.push(measure("Peer", &trace, &[], run));
@@ -111,6 +129,7 @@ fn main() -> anyhow::Result<()> {
         "Program",
         "Nodes in use",
         "Kept over the bound",
+        "Cost over the bound",
         "Moves",
         "Moves a freed node",
         "Planning",
@@ -125,7 +144,7 @@ fn measure(
     trace: &Trace,
     scheduler_profiles: &[Value],
     contender: impl FnOnce(&Site) -> Effort,
-) -> [String; 6] {
+) -> [String; 7] {
     let site = Site::start(trace, scheduler_profiles);
     let before = site.pods_by_node().len();
     let effort = contender(&site);
@@ -134,6 +153,7 @@ fn measure(
         .nodes
         .iter()
         .filter(|node| in_use.contains_key(&node.name));
+    let cost: f64 = kept.clone().map(|node| node.hourly).sum();
     let kept: i64 = kept.map(|node| trace.scarce.of(node.size)).sum();
     let excess = 100.0 * (kept as f64 / trace.lower_bound as f64 - 1.0);
     let per_node = match before.saturating_sub(in_use.len()) {
@@ -147,6 +167,7 @@ fn measure(
         label.into(),
         format!("{before} to {}", in_use.len()),
         format!("{excess:.1}%"),
+        format!("{:.1}%", 100.0 * (cost / trace.least_cost() - 1.0)),
         effort.moves.to_string(),
         per_node,
         planning.unwrap_or_default(),
@@ -154,11 +175,15 @@ fn measure(
 }
 
 /// Single runs, as a CronJob makes them, until one moves nothing.
-fn run_until_settled(binary: &Path, site: &Site, policy: &Policy) -> Effort {
+fn run_until_settled(binary: &Path, site: &Site, policy: &Policy, always: &[&str]) -> Effort {
     let policy = PolicyFile::new(policy);
     let run = |flags: &[&str]| {
         let program = Program::new(binary, &site.plane.kubeconfig(), &policy.path());
-        let mut run = program.flags(UNTHROTTLED).flags(flags).start();
+        let mut run = program
+            .flags(UNTHROTTLED)
+            .flags(always)
+            .flags(flags)
+            .start();
         let status = run.wait_at_most(CYCLE_LIMIT);
         assert!(status.success(), "the program ended with {status}");
     };

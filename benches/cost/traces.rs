@@ -1,14 +1,14 @@
 //! Turns the published data into nodes, and pods that run on them.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::{collections::HashMap, fs::File, io::Read, path::Path};
 
 use anyhow::{Context, ensure};
 use flate2::read::GzDecoder;
-use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{SeedableRng, rngs::StdRng};
+use rand::{
+    RngExt, SeedableRng,
+    rngs::StdRng,
+    seq::{IndexedRandom, SliceRandom},
+};
 use serde::Deserialize;
 
 pub const GPU: &str = "example.com/gpu";
@@ -64,6 +64,14 @@ impl Scarce {
 pub struct Node {
     pub name: String,
     pub size: Size,
+    pub hourly: f64,
+}
+
+/// A made-up price for the size. Half of the nodes pay it, and the others are reserved or spot.
+fn draw_price(size: Size, random: &mut StdRng) -> f64 {
+    let list_price =
+        0.04 * size.cpu as f64 / 1000.0 + 0.005 * size.memory as f64 / 1024.0 + size.gpus as f64;
+    list_price * [1.0, 1.0, 0.6, 0.3][random.random_range(0..4)]
 }
 
 pub struct Workload {
@@ -80,6 +88,23 @@ pub struct Trace {
     pub scarce: Scarce,
     /// No plan can keep less of the scarce resource.
     pub lower_bound: i64,
+}
+
+impl Trace {
+    /// No plan can cost less: the cheapest room for the lower bound, with a fraction of the last node.
+    pub fn least_cost(&self) -> f64 {
+        let room = |node: &Node| self.scarce.of(node.size) as f64;
+        let mut nodes = Vec::from_iter(&self.nodes);
+        nodes.sort_by(|a, b| (a.hourly / room(a)).total_cmp(&(b.hourly / room(b))));
+        let mut needed = self.lower_bound as f64;
+        let mut cost = 0.0;
+        for node in nodes {
+            let taken = room(node).min(needed);
+            cost += node.hourly * taken / room(node);
+            needed -= taken;
+        }
+        cost
+    }
 }
 
 #[derive(Deserialize)]
@@ -134,6 +159,7 @@ pub fn services(data: &Path, machines: usize, share: f64, seed: u64) -> anyhow::
     };
 
     let mut nodes = Vec::new();
+    let mut prices = StdRng::seed_from_u64(seed);
     let mut hosts = HashMap::new();
     for (number, machine) in published.machine_list.iter().take(machines).enumerate() {
         let name = format!("m{number}");
@@ -141,7 +167,8 @@ pub fn services(data: &Path, machines: usize, share: f64, seed: u64) -> anyhow::
             hosts.insert(container, name.clone());
         }
         let size = size(machine.total_cpu, machine.total_mem, 110);
-        nodes.push(Node { name, size });
+        let hourly = draw_price(size, &mut prices);
+        nodes.push(Node { name, size, hourly });
     }
 
     let mut random = StdRng::seed_from_u64(seed);
@@ -209,6 +236,7 @@ pub fn gpus(data: &Path, count: usize, load: f64, seed: u64) -> anyhow::Result<T
     let nodes = (0..count).map(|number| Node {
         name: format!("g{number}"),
         size: node_size,
+        hourly: draw_price(node_size, &mut random),
     });
     Ok(Trace {
         title: format!("{} GPU pods on {count} nodes", workloads.len()),

@@ -11,12 +11,13 @@ use super::{
 };
 use crate::{
     cluster::{Millis, PodRef, Snapshot, millis},
-    cycle::{Capacity, ledger::Cooldown},
+    cycle::{Capacity, Karpenter, ledger::Cooldown},
     placement::NodeSet,
 };
 
 /// Runs up to `cycles` cycles, `interval` apart. It stops early if the policy settles or loops.
 pub(crate) fn play(inputs: Inputs, cycles: usize, interval: Duration) -> Plan {
+    let began = inputs.now;
     let mut playback = Playback::new(inputs);
     let before = playback.shares();
     let was_in_use = playback.nodes_in_use();
@@ -37,8 +38,12 @@ pub(crate) fn play(inputs: Inputs, cycles: usize, interval: Duration) -> Plan {
             after: after[at],
         });
     }
+    let karpenter = Karpenter::new(&playback.snapshot, began);
     let freed = playback.snapshot.nodes().filter(|node| {
-        was_in_use.contains(*node) && !is_in_use.contains(*node) && node.could_be_removed()
+        was_in_use.contains(*node)
+            && !is_in_use.contains(*node)
+            && node.could_be_removed()
+            && !karpenter.keeps(*node)
     });
     plan.freed = Capacity::of(freed, &playback.inputs.prices);
     plan.fills_a_node = is_in_use.without(&was_in_use).len() > 0;

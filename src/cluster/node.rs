@@ -108,7 +108,8 @@ impl Node {
 
     /// Whether it would lower the bill to leave it empty.
     pub(crate) fn could_be_removed(&self) -> bool {
-        !self.must_be_kept() && !self.is_control_plane() && !self.is_virtual()
+        let is_out_of_use = self.cordoned || self.is_being_drained();
+        !is_out_of_use && !self.must_be_kept() && !self.is_control_plane() && !self.is_virtual()
     }
 
     /// In words, for a node that is not ready.

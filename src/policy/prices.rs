@@ -70,7 +70,7 @@ fn entries(list: &Value, findings: &mut Findings) -> Prices {
             let hint = did_you_mean(key, KEYS);
             findings.error(
                 &[index, key],
-                format_args!("unknown key{hint}; an entry has selector and hourly"),
+                format_args!("unknown key{hint}; an entry has selector and hourly. Quote a selector that has a comma, and give a price a decimal point"),
             );
             continue;
         }

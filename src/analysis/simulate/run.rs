@@ -81,9 +81,13 @@ pub(crate) fn simulate(
     placed.sort_by(|a, b| (&a.workload, &a.node).cmp(&(&b.workload, &b.node)));
     let after = Snapshot::new(store);
     report.hourly_cost = CostChange::new(prices, &before, &after, &report.drained);
+    let added = report
+        .added
+        .iter()
+        .filter_map(|name| after.node_named(name));
     report
         .warnings
-        .extend(prices.warning(before.nodes().map(NodeRef::get)));
+        .extend(prices.warning(before.nodes().chain(added).map(NodeRef::get)));
     for node in after.nodes() {
         let earlier = before.node_named(node.name());
         report.nodes.push(NodeLoad {

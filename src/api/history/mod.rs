@@ -297,6 +297,22 @@ mod tests {
     }
 
     #[test]
+    fn the_totals_add_up_what_the_freed_nodes_cost() {
+        let freeing = |uid, second, hourly: f64| Record {
+            freed_node: true,
+            hourly_cost: Some(hourly.into()),
+            ..ended("arrived", record(uid, second, Action::Surged))
+        };
+        let mut history = History::parse(STORED).unwrap();
+        history
+            .records
+            .extend([freeing("uid-2", 2, 0.1), freeing("uid-3", 3, 0.2)]);
+        let stored = History::parse(&history.text().unwrap()).unwrap();
+        let totals = Totals::by_strategy(&stored.records);
+        assert_eq!(totals["RemoveDuplicates"].hourly_cost, 0.3.into());
+    }
+
+    #[test]
     fn damaged_and_newer_histories_are_refused() {
         let newer = History::parse(r#"{"version":2,"entries":7}"#);
         assert!(newer.unwrap_err().contains("format version 2"));

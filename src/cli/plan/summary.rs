@@ -63,7 +63,7 @@ pub(super) fn saving(plan: &Plan) -> Option<String> {
         return None;
     }
     let nodes = count(freed.nodes, "node");
-    let mut text = match freed.hourly_cost {
+    let mut text = match freed.hourly_cost.filter(|cost| !cost.is_zero()) {
         Some(cost) => format!("It saves {} a month by freeing {nodes}", cost.monthly()),
         None => format!("It frees {nodes}"),
     };

@@ -7,8 +7,8 @@ use crate::{
 };
 
 /// A better node is a machine in use, and stays within `targetThresholds` with the pod. The cycle itself
-/// refuses the nodes that are being emptied. A pod that holds up a doomed node may go anywhere but
-/// where it would hold up another.
+/// refuses the nodes that are being emptied. A pod that holds up a doomed node may go to any machine
+/// but one that it would hold up.
 pub(super) struct InUse<'a> {
     pub targets: &'a Thresholds,
     pub keeps_redundancy: bool,
@@ -18,11 +18,14 @@ pub(super) struct InUse<'a> {
 impl<'a> Goal<'a> for InUse<'a> {
     fn judge<'m>(&'m self, mover: &'m Mover<'m, 'a>) -> Option<Judge<'m, 'a>> {
         if self.doomed.nodes.contains(mover.from()) {
+            // A drain must finish. A drifted node can wait for a better place.
+            let keeps_redundancy = self.keeps_redundancy && !mover.from().is_being_drained();
             return Some(Box::new(move |node| {
-                Place::rate(
-                    false,
-                    node != mover.from() && !self.doomed.unheld.contains(node),
-                )
+                let is_better = node != mover.from()
+                    && !node.is_virtual()
+                    && !self.doomed.unheld.contains(node)
+                    && (!keeps_redundancy || mover.keeps_redundancy_on(node));
+                Place::rate(false, is_better)
             }));
         }
         Some(Box::new(move |node| {

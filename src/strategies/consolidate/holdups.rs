@@ -5,6 +5,7 @@ use crate::{
     cluster::{NodeRef, PodRef, Snapshot},
     cycle::{Cycle, Evacuation, Karpenter, opts_out},
     placement::NodeSet,
+    strategy::args::Names,
 };
 
 const DRAINED: &str = "its budget holds up a node that an autoscaler is draining";
@@ -31,10 +32,13 @@ impl Doomed {
     }
 }
 
-pub(super) fn surge_holdups<'a>(cycle: &mut Cycle<'a>) {
+pub(super) fn surge_holdups<'a>(cycle: &mut Cycle<'a>, namespaces: &Names) {
     let doomed = Doomed::new(cycle);
     for node in cycle.nodes().filter(|node| doomed.nodes.contains(*node)) {
         let pods = holdups(cycle, node);
+        if pods.iter().any(|pod| !namespaces.admits(pod.namespace())) {
+            continue;
+        }
         if node.is_being_drained() {
             for pod in pods {
                 cycle.evict(pod, DRAINED);

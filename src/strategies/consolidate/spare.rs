@@ -9,7 +9,7 @@ use crate::{
     placement::{
         ClusterState, Moment, PodFilter,
         packing::Weights,
-        queue::{lose, place_again},
+        queue::{Stranded, lose, place_again},
     },
 };
 
@@ -113,7 +113,7 @@ fn first_stranded<'a>(
         let others = staying.iter().copied().filter(|other| *other != failed);
         let others: Vec<_> = others.take(failures - 1).collect();
         let with_others = |node: NodeRef<'a>| [&[node][..], &others].concat();
-        let stranded = stranded_by(after, &with_others(failed));
+        let stranded = stranded_by(after, &with_others(failed)).worst;
 
         let mut stranded_before = HashMap::default();
         for &pod in &stranded {
@@ -127,7 +127,7 @@ fn first_stranded<'a>(
             let is_no_worse = exposures.any(|node| {
                 let earlier = stranded_before
                     .entry(node.id)
-                    .or_insert_with(|| stranded_by(before, &with_others(node)));
+                    .or_insert_with(|| stranded_by(before, &with_others(node)).likeliest);
                 count(earlier) >= count(&stranded)
             });
             if !is_no_worse {
@@ -138,10 +138,10 @@ fn first_stranded<'a>(
     None
 }
 
-fn stranded_by<'a>(state: &mut ClusterState<'a>, failed: &[NodeRef<'a>]) -> Vec<PodRef<'a>> {
+fn stranded_by<'a>(state: &mut ClusterState<'a>, failed: &[NodeRef<'a>]) -> Stranded<'a> {
     let start = state.checkpoint();
     let pods = lose(state, failed);
     let stranded = place_again(state, pods);
     state.rollback(start);
-    stranded.worst
+    stranded
 }

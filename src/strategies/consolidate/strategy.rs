@@ -15,7 +15,7 @@ impl Strategy for Consolidate {
             return Err("it cannot work with prediction off".into());
         }
         warn_of_set_up(cycle);
-        surge_holdups(cycle);
+        surge_holdups(cycle, &self.evictable_namespaces);
         // Two sets, chosen apart, could each count on the other's nodes to stay.
         if let Some(node) = cycle.nodes().find(|node| is_closed(cycle, *node)) {
             let name = node.name();

@@ -199,3 +199,33 @@ fn says_when_an_autoscaler_consolidates_too() {
         );
     }
 }
+
+#[test]
+fn a_holdup_heeds_the_rules_of_any_other_move() {
+    let doomed = cluster![drifted("a"), pool(json!({}))];
+    let beside = |objects: Vec<Item>| cluster![doomed.clone(), objects];
+
+    let sole = beside(cluster![guarded("vault", "a"), managed("new")]);
+    let mut excluding = steering(json!({"evictableNamespaces": {"exclude": ["shop"]}}))
+        .set("moves surge", "Preferred");
+    assert_eq!(excluding.run(&sole).evicted(), "");
+
+    let virtual_only = beside(cluster![
+        guarded("vault", "a"),
+        node("b").label("type", "virtual-kubelet")
+    ]);
+    assert_eq!(surging().run(&virtual_only).evicted(), "");
+
+    let pair = cluster![
+        deployed("web", "a b", |pod| pod),
+        budget("web", 0, 2).set("status expectedPods", 2),
+        managed("b")
+    ];
+    assert_eq!(surging().run(&beside(pair.clone())).evicted(), "");
+    assert_eq!(
+        surging()
+            .run(&beside(cluster![pair, managed("new")]))
+            .story(),
+        "web-1>new"
+    );
+}

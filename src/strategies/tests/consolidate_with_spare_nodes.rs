@@ -108,3 +108,19 @@ proptest! {
         prop_assert_eq!(most_stranded(&pods, &names), 0);
     }
 }
+
+#[test]
+fn a_pod_that_only_an_unlucky_order_strands_now_keeps_its_second_place() {
+    let large = |name| node(name).set("status allocatable cpu", "8");
+    let items = cluster![
+        nodes("a d"),
+        large("b"),
+        large("c"),
+        load("a", &[500]),
+        load("b", &[500, 500]),
+        load("c", &[2000, 5000, 500]),
+        load("d", &[500, 500, 1000])
+    ];
+    let freed = emptied(sparing(1), &items);
+    assert!(!freed.is_empty() && !freed.contains(['b', 'c']), "{freed}");
+}

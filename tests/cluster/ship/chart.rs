@@ -26,6 +26,7 @@ const PREDICTION: [&str; 11] = [
     "storageclasses",
     "volumeattachments",
 ];
+const KARPENTER: [&str; 2] = ["nodeclaims", "nodepools"];
 const VOLUMES: [&str; 2] = ["persistentvolumeclaims", "persistentvolumes"];
 const WORKLOADS: [&str; 3] = ["replicasets", "replicationcontrollers", "statefulsets"];
 
@@ -197,7 +198,14 @@ fn the_role_allows_just_the_reads_that_the_program_makes() {
         (
             &checks,
             plain.clone(),
-            [&VOLUMES[..], &WORKLOADS, &PREDICTION, &["deployments"]].concat(),
+            [
+                &VOLUMES[..],
+                &WORKLOADS,
+                &PREDICTION,
+                &KARPENTER,
+                &["deployments"],
+            ]
+            .concat(),
         ),
         (&off, budgeted(json!({"cooldown": "1m"})), vec![]),
         (
@@ -231,13 +239,15 @@ fn the_role_allows_just_the_reads_that_the_program_makes() {
             "deschedulerPolicy": policy,
         });
         let release = Release::install(&shop, &without_moves(values.clone()));
-        let expected: BTreeSet<_> = ALWAYS_READ.into_iter().chain(extra).collect();
+        let mut expected: BTreeSet<_> = ALWAYS_READ.into_iter().chain(extra).collect();
         let grants = release.grants();
         let granted = grants
             .iter()
             .filter_map(|grant| grant.strip_prefix("watch ")?.split('.').next());
         assert_eq!(granted.collect::<BTreeSet<_>>(), expected, "{values}");
 
+        // This cluster does not serve them.
+        expected.retain(|resource| !KARPENTER.contains(resource));
         let mut run = release.program().start();
         let answered = || {
             shop.proxy

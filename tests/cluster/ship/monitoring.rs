@@ -1,21 +1,28 @@
 //! The dashboard and the alerts, on a real Prometheus that scrapes the real binary.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    collections::BTreeSet,
+    fs,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use serde_json::{Value, json};
 use ureq::Agent;
 
-use super::shop::{Shop, intruder};
-use super::{free_port, source};
-use crate::lab::api::{array, text};
-use crate::lab::objects::pod;
-use crate::lab::policy::{Policy, PolicyFile};
-use crate::lab::process::{Process, Scratch, isolated, tool};
-use crate::lab::program::under_test;
-use crate::lab::proxy::Action;
-use crate::lab::wait::{self, PATIENCE};
+use super::{
+    free_port,
+    shop::{Shop, intruder},
+    source,
+};
+use crate::lab::{
+    api::{array, text},
+    objects::pod,
+    policy::{Policy, PolicyFile},
+    process::{Process, Scratch, isolated, tool},
+    program::under_test,
+    proxy::Action,
+    wait::{self, PATIENCE},
+};
 
 const ALERTS: &str = "charts/reseat/files/alerts.yaml";
 const DASHBOARD: &str = "charts/reseat/files/dashboard.json";
@@ -37,13 +44,17 @@ fn every_panel_has_data_and_every_alert_runs() {
     });
     // The first two intruders get no replacement, so their moves stay in flight.
     let policy = Policy::new().deschedule("RemovePodsViolatingNodeTaints", json!({}));
+    // With no steering it moves nothing, and only reports.
+    let policy = policy.balance("ConsolidateNodes", json!({}));
     let policy = PolicyFile::new(policy.set("moves", json!({"timeout": "1h"})));
     let mut command = isolated(under_test());
     command
         .arg("--kubeconfig")
         .arg(shop.proxy.kubeconfig())
         .arg("--policy-config-file")
-        .arg(policy.path());
+        .arg(policy.path())
+        .arg("--prices")
+        .arg(files.write("prices.yaml", "[{selector: '', hourly: 1}]"));
     command.args([
         "--descheduling-interval=300ms",
         "--bind-address=127.0.0.1",

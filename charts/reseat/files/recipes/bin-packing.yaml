@@ -8,6 +8,10 @@ profiles:
   - name: drains
     moves: {surge: Required}
     pluginConfig:
+      - name: DefaultEvictor
+        args:
+          podProtections:
+            extraEnabled: [PodsWithoutPDB]
       - name: RemovePodsViolatingNodeTaints
         args:
           includedTaints:
