@@ -1,12 +1,16 @@
 //! Pods with names and labels that are never seen again, beside a steady cluster.
 
-use crate::fleet::{Fleet, Shape, chart_policy, node_name};
-use crate::lab::objects::{self, HOST, Object};
-use crate::lab::plane::ControlPlane;
-use crate::lab::policy::PolicyFile;
-use crate::lab::process::Usage;
-use crate::lab::program::{Run, under_test};
-use crate::{measure, table};
+use crate::{
+    fleet::{Fleet, Shape, default_policy, node_name},
+    lab::{
+        objects::{self, HOST, Object},
+        plane::ControlPlane,
+        policy::PolicyFile,
+        process::Usage,
+        program::{Run, under_test},
+    },
+    measure, table,
+};
 
 const NAMESPACE: &str = "churn";
 
@@ -26,7 +30,7 @@ pub fn run(args: &Args) {
     let plane = ControlPlane::start();
     plane.store.load(args.fleet.objects(Shape::Tidy));
     plane.store.load([objects::namespace(NAMESPACE)]);
-    let policy = PolicyFile::new(chart_policy());
+    let policy = PolicyFile::new(default_policy());
     let program = measure::program(&under_test(), &plane, &policy);
     let mut daemon = program.every("500ms").start();
     let before = at_rest(&mut daemon);
@@ -67,7 +71,7 @@ pub fn run(args: &Args) {
     table::print(&title, ["Memory", "Before", "After", "Change"], &rows);
 }
 
-/// The allocator returns freed pages within ten seconds. Cycles go on, so one reading can catch
+/// The allocator returns freed pages after a moment. Cycles go on, so one reading can catch
 /// one in mid-work: this is the median of eleven.
 fn at_rest(daemon: &mut Run) -> Usage {
     measure::await_cycles(daemon, 30);

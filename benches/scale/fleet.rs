@@ -2,14 +2,16 @@
 
 use std::iter;
 
-use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::json;
 
-use crate::heavy;
-use crate::lab::objects::{self, HOST, Object, REQUIRED, ZONE};
-use crate::lab::policy::Policy;
+use crate::{
+    heavy,
+    lab::{
+        objects::{self, HOST, Object, REQUIRED, ZONE},
+        policy::Policy,
+    },
+};
 
 const NAMESPACES: usize = 200;
 /// Nodes take turns among this many zones.
@@ -34,6 +36,11 @@ pub fn chart_policy() -> Policy {
         .balance("RemoveDuplicates", json!({}))
         .balance("RemovePodsViolatingTopologySpreadConstraint", json!({}))
         .balance("LowNodeUtilization", utilization)
+}
+
+/// What this project's chart installs.
+pub fn default_policy() -> &'static str {
+    include_str!("../../charts/reseat/values.yaml")
 }
 
 pub fn node_name(index: usize) -> String {

@@ -6,6 +6,7 @@
 mod lab;
 
 mod churn;
+mod deciding;
 mod fleet;
 mod heavy;
 mod measure;
@@ -36,12 +37,14 @@ struct Cli {
 enum Row {
     /// Time and memory of one cycle, beside the protobuf floor and a peer
     OneShot(one_shot::Args),
-    /// A daemon with nothing to evict: its cycle time, and its CPU between cycles
+    /// A daemon with nothing to evict: its cycle time, its CPU between cycles, and its answer to a cordon
     Warm(warm::Args),
     /// A daemon's memory before and after many pods come and go
     Churn(churn::Args),
     /// Dry runs on clusters whose shape defeats indexes
     Shapes(shapes::Args),
+    /// What each command and recipe costs on snapshots that are hard to decide on
+    Deciding(deciding::Args),
     /// The share of evictions that help, where the scheduler scores only a sample of the nodes
     Sampling(sampling::Args),
     /// The time and the API writes of surged moves, and whether any workload dips
@@ -54,6 +57,7 @@ fn main() {
         Some(Row::Warm(args)) => warm::run(&args),
         Some(Row::Churn(args)) => churn::run(&args),
         Some(Row::Shapes(args)) => shapes::run(&args),
+        Some(Row::Deciding(args)) => deciding::run(&args),
         Some(Row::Sampling(args)) => sampling::run(&args),
         Some(Row::Surge(args)) => surge::run(&args),
         // Each row takes minutes and gigabytes, so none runs unasked.

@@ -1,13 +1,21 @@
 //! A daemon on a cluster where nothing is wrong.
 
-use std::thread::sleep;
-use std::time::Duration;
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
-use crate::fleet::{Fleet, Shape, chart_policy};
-use crate::lab::plane::ControlPlane;
-use crate::lab::policy::PolicyFile;
-use crate::lab::program::{Run, under_test};
-use crate::{measure, table};
+use serde_json::json;
+
+use crate::{
+    fleet::{Fleet, Shape, default_policy, node_name},
+    lab::{
+        plane::ControlPlane,
+        policy::PolicyFile,
+        program::{Run, under_test},
+    },
+    measure, table,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,10 +32,11 @@ pub struct Args {
 pub fn run(args: &Args) {
     let plane = ControlPlane::start();
     plane.store.load(args.fleet.objects(Shape::Tidy));
-    let policy = PolicyFile::new(chart_policy());
+    let policy = PolicyFile::new(default_policy());
     let warmed = |interval| {
         let daemon = measure::program(&under_test(), &plane, &policy)
             .every(interval)
+            .flag("--min-interval=10s")
             .start();
         measure::await_successes(&daemon, 1);
         daemon
@@ -45,6 +54,7 @@ pub fn run(args: &Args) {
     let (before, window) = (idle.usage(), Duration::from_secs(args.idle_seconds));
     sleep(window);
     let after = idle.usage();
+    let answer = answer_to_cordon(&plane, &mut idle);
     let row = [
         format!("{cycle_ms:.1} ms"),
         format!(
@@ -52,9 +62,27 @@ pub fn run(args: &Args) {
             100.0 * (after.cpu - before.cpu).div_duration_f64(window)
         ),
         format!("{:.0} MiB", after.resident_mib),
+        format!("{:.2} s", answer.as_secs_f64()),
     ];
-    let header = ["Mean cycle", "Idle CPU, of one core", "Resident memory"];
+    let header = [
+        "Mean cycle",
+        "Idle CPU, of one core",
+        "Resident memory",
+        "Cordon to first write",
+    ];
     table::print(&args.fleet.title(), header, &[row]);
+}
+
+/// It includes the second for which a change settles.
+fn answer_to_cordon(plane: &ControlPlane, daemon: &mut Run) -> Duration {
+    let taint = json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"});
+    let cordon = json!({"spec": {"unschedulable": true, "taints": [taint]}});
+    plane
+        .api
+        .patch(&format!("/api/v1/nodes/{}", node_name(1)), &cordon);
+    let cordoned = Instant::now();
+    daemon.until("an eviction", |daemon| daemon.logged(&["Evicted pod"]));
+    cordoned.elapsed()
 }
 
 /// The seconds spent in cycles so far, and their number.

@@ -8,6 +8,7 @@ use clap::{Args, builder::NonEmptyStringValueParser};
 use super::{
     flags::Connection,
     output,
+    progress::while_listing,
     runtime::{block_on, cancel_after, stop_on_signal},
 };
 use crate::{
@@ -91,7 +92,7 @@ pub(super) fn run(flags: &Flags) -> Result<()> {
 }
 
 async fn current_marks(cache: &Cache, flags: &Flags) -> Result<Vec<FoundMark>> {
-    cache.synced(false).await?;
+    while_listing(cache.synced(false)).await?;
     // A table is empty while it is listed anew, so the check is made under the store's lock.
     let store = cache.store();
     cache.check()?;

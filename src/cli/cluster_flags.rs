@@ -6,7 +6,9 @@ use anyhow::Result;
 use chrono::Utc;
 use clap::Args;
 
-use super::{block_on, cluster_source::ClusterSource, flags::read_scheduler, output};
+use super::{
+    block_on, cluster_source::ClusterSource, flags::read_scheduler, output, progress::while_listing,
+};
 use crate::{
     api::Cache,
     cli::flags::PricesFlag,
@@ -60,7 +62,7 @@ impl ClusterFlags {
     async fn list(&self, needs: Needs) -> Result<Store> {
         let client = self.source.connection.connect().await?;
         let cache = Cache::start(&client, needs, false, drop);
-        cache.synced(false).await?;
+        while_listing(cache.synced(false)).await?;
         let store = std::mem::take(&mut *cache.store());
         Ok(store)
     }

@@ -14,6 +14,7 @@ use super::{
     demo,
     flags::{Deciding, Switch},
     history, output, policy_tools,
+    progress::while_listing,
 };
 use crate::{
     analysis::Inputs,
@@ -109,7 +110,7 @@ impl InputFlags {
         block_on(async || {
             let client = self.source.connection.connect().await?;
             let cache = Cache::start(&client, needs, false, drop);
-            cache.synced(false).await?;
+            while_listing(cache.synced(false)).await?;
             let mut missing = cache.missing();
             missing.retain(|kind| *kind != Kind::Deployment);
             if let Some(loss) = cost_of_missing(&missing) {

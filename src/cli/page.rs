@@ -41,6 +41,10 @@ impl OutputFlags {
         self.output == Format::Html
     }
 
+    pub fn is_json(&self) -> bool {
+        self.output == Format::Json
+    }
+
     /// JSON and HTML usually go to a file, where the person who ran the command would miss these.
     pub fn echo_warnings(&self, warnings: &[String]) {
         if self.output != Format::Table {

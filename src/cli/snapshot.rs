@@ -1,6 +1,6 @@
 //! `reseat snapshot`.
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
@@ -10,6 +10,7 @@ use super::{
     block_on,
     flags::{Connection, PolicyChoice},
     output, policy_tools,
+    progress::while_listing,
 };
 use crate::{
     api::{
@@ -118,7 +119,14 @@ async fn write_objects(
         let resource = kind.resource();
         let is_optional = !matches!(kind, Kind::Node | Kind::Pod);
         let each = |encoding, bytes: &[u8]| list.add(&converter.trimmed(kind, encoding, bytes)?);
-        match list::list(client, kind, Freshness::Any, LIST_PATIENCE, each).await {
+        let listing = list::list(client, kind, Freshness::Any, LIST_PATIENCE, each);
+        // On a terminal the objects themselves show the progress.
+        let result = if io::stdout().is_terminal() {
+            listing.await
+        } else {
+            while_listing(listing).await
+        };
+        match result {
             Ok(_) => listed.push(kind),
             Err(error) if list::is_not_served(kind, &error) => listed.push(kind),
             // Most clusters have no Karpenter, and its absence looks the same to one who may not ask.

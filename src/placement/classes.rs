@@ -53,6 +53,7 @@ impl Differences {
 }
 
 pub(super) struct NodeClasses {
+    /// Empty if all are of one class.
     by_node: Vec<u32>,
     /// The classes that may have several nodes come first. This many.
     shared: usize,
@@ -68,6 +69,11 @@ impl NodeClasses {
                 let some_lack_the_key = first.keyed.len() < nodes;
                 let classes = first.size + usize::from(some_lack_the_key);
                 (first.by_node.clone(), classes)
+            }
+            None if differences.singles.is_empty()
+                && differences.sets.iter().all(|set| set.len() == nodes) =>
+            {
+                (Vec::new(), 1)
             }
             None => (vec![0; nodes], 1),
         };
@@ -119,7 +125,9 @@ impl NodeClasses {
 
     #[inline]
     pub fn of(&self, id: u32) -> usize {
-        self.by_node[id as usize] as usize
+        self.by_node
+            .get(id as usize)
+            .map_or(0, |class| *class as usize)
     }
 
     /// From each class, the id of one node that is among some and passes a test, if there is one.

@@ -2,20 +2,25 @@
 //!
 //! Within a zone it goes by when it first saw them, which we cannot know, so we go by name.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, collections::VecDeque, rc::Rc};
 
 use foldhash::HashMap;
 
 use super::node_set::NodeSet;
 use crate::cluster::{Snapshot, Volume};
 
+/// Three zones can be combined in seven ways. With none kept, a failed pick with a hard spread takes a fifth longer.
+const MOST_KNOWN: usize = 8;
+/// Sets that differ in no more nodes than this are told from each other by leaving nodes out.
+const FEW: usize = 128;
+
 pub(super) struct NodeOrder {
     pub ids: Vec<u32>,
     /// By node, its position in `ids`.
     positions: Vec<usize>,
-    all_nodes: NodeSet,
-    /// The last answer. Most pods have the same feasible nodes as the pod before.
-    last: RefCell<(NodeSet, Rc<[u32]>)>,
+    /// The last few sets that were put in order. Most pods' feasible nodes are one of these, such as
+    /// those of some zones, less a few.
+    known: RefCell<VecDeque<(NodeSet, Rc<Vec<u32>>)>>,
 }
 
 impl NodeOrder {
@@ -38,36 +43,55 @@ impl NodeOrder {
         Self {
             ids,
             positions,
-            all_nodes: NodeSet::of(snapshot, |_| true),
-            last: RefCell::default(),
+            known: RefCell::default(),
         }
     }
 
     /// The ids of some nodes, in this order.
-    pub fn of(&self, nodes: &NodeSet) -> Rc<[u32]> {
-        let mut last = self.last.borrow_mut();
-        if last.0 != *nodes {
-            *last = (nodes.clone(), self.select(nodes).into());
-        }
-        Rc::clone(&last.1)
+    pub fn of(&self, nodes: &NodeSet) -> Rc<Vec<u32>> {
+        let mut known = self.known.borrow_mut();
+        let is_near = |(other, _): &(NodeSet, _)| other.distance(nodes) <= FEW;
+        let near = known
+            .iter()
+            .position(is_near)
+            .and_then(|at| known.remove(at));
+        let (all, ids) = match near {
+            Some((all, ids)) if nodes.without(&all).len() == 0 => (all, ids),
+            Some((most, _)) => self.in_order(most.or(nodes)),
+            None => self.in_order(nodes.clone()),
+        };
+        let selected = self.without(&ids, &all.without(nodes));
+        known.push_front((all, ids));
+        known.truncate(MOST_KNOWN);
+        selected
     }
 
-    /// Most nodes are usually among them, so it copies the runs between those that are not.
-    fn select(&self, nodes: &NodeSet) -> Vec<u32> {
-        let others = self.all_nodes.without(nodes);
-        if others.len() > self.ids.len() / 8 {
-            let ids = self.ids.iter().copied();
-            return ids.filter(|id| nodes.contains_id(*id)).collect();
+    fn in_order(&self, nodes: NodeSet) -> (NodeSet, Rc<Vec<u32>>) {
+        let ids = self
+            .ids
+            .iter()
+            .copied()
+            .filter(|id| nodes.contains_id(*id))
+            .collect();
+        (nodes, Rc::new(ids))
+    }
+
+    /// Copies the runs between the nodes that are left out.
+    fn without(&self, ids: &Rc<Vec<u32>>, left_out: &NodeSet) -> Rc<Vec<u32>> {
+        let position = |id: u32| self.positions[id as usize];
+        let find = |wanted: u32| ids.partition_point(|id| position(*id) < position(wanted));
+        let mut gaps = Vec::from_iter(left_out.ids().map(find));
+        if gaps.is_empty() {
+            return Rc::clone(ids);
         }
-        let mut gaps = Vec::from_iter(others.ids().map(|id| self.positions[id as usize]));
         gaps.sort_unstable();
-        let mut selected = Vec::with_capacity(self.ids.len());
+        let mut selected = Vec::with_capacity(ids.len());
         let mut next = 0;
         for gap in gaps {
-            selected.extend_from_slice(&self.ids[next..gap]);
+            selected.extend_from_slice(&ids[next..gap]);
             next = gap + 1;
         }
-        selected.extend_from_slice(&self.ids[next..]);
-        selected
+        selected.extend_from_slice(&ids[next..]);
+        selected.into()
     }
 }

@@ -6,7 +6,7 @@ use super::{
     Assignment, ClusterState, Moment, OldPod, PodFilter, Presence,
     filters::FilterFailure,
     ranking::Ranking,
-    sampling::{Extent, Odds, odds},
+    sampling::{Cutoff, Odds, odds},
     scores::HOSTNAME,
 };
 use crate::cluster::{Millis, NodeRef, PodRef, Snapshot};
@@ -23,26 +23,29 @@ pub(crate) struct PlacementOdds<'a> {
 impl<'a> PlacementOdds<'a> {
     /// For a Pending pod, or for one that is evicted and may take `grace` to terminate.
     pub fn evicted(state: &ClusterState<'a>, pod: PodRef<'a>, grace: Millis) -> Self {
-        Self::evicted_to(Extent::Whole, state, pod, grace)
+        Self::evicted_until(None, state, pod, grace)
     }
 
-    /// The same, to some extent.
-    pub fn evicted_to(
-        extent: Extent,
+    /// The same, but the odds may stop at a cutoff.
+    pub fn evicted_until(
+        cutoff: Option<&Cutoff<'_, 'a>>,
         state: &ClusterState<'a>,
         pod: PodRef<'a>,
         grace: Millis,
     ) -> Self {
         let is_bound = pod.node().is_some();
         if is_bound && (grace == 0 || replacement_waits(state.index.snapshot, pod)) {
-            return Self::after_old_pod(extent, state, pod);
+            return Self::after_old_pod(cutoff, state, pod);
         }
-        let at_once = Self::beside_old_pod(extent, state, pod, grace);
-        if !is_bound || !pod.is_owned_by("Job") || at_once.odds.is_empty() {
+        if !is_bound || !pod.is_owned_by("Job") {
+            return Self::beside_old_pod(cutoff, state, pod, grace);
+        }
+        let at_once = Self::beside_old_pod(None, state, pod, grace);
+        if at_once.odds.is_empty() {
             return at_once;
         }
         // A Job waits ten seconds or more, or until the pod has ended, so it may or may not be there.
-        let afterwards = Self::after_old_pod(extent, state, pod);
+        let afterwards = Self::after_old_pod(None, state, pod);
         if afterwards.odds.is_empty() {
             return afterwards;
         }
@@ -54,12 +57,12 @@ impl<'a> PlacementOdds<'a> {
 
     /// The replacement comes at once. If it fits nowhere, it is tried again as pods go.
     fn beside_old_pod(
-        extent: Extent,
+        cutoff: Option<&Cutoff<'_, 'a>>,
         state: &ClusterState<'a>,
         pod: PodRef<'a>,
         grace: Millis,
     ) -> Self {
-        let at_once = odds(&PodFilter::new(state, pod, Moment::Now), extent);
+        let at_once = odds(&PodFilter::new(state, pod, Moment::Now), cutoff);
         if !at_once.is_empty() {
             return Self {
                 odds: at_once,
@@ -73,20 +76,24 @@ impl<'a> PlacementOdds<'a> {
         };
         let later = PodFilter::with_old_pod(state, pod, Moment::Later, old_pod);
         Self {
-            odds: odds(&later, extent),
+            odds: odds(&later, cutoff),
             delayed: true,
         }
     }
 
     /// The replacement comes when the pod has gone. Other terminating pods may or may not have.
-    fn after_old_pod(extent: Extent, state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
-        let mut all = odds(&PodFilter::new(state, pod, Moment::Later), extent);
-        let others_are_going = [Presence::Released, Presence::Terminating, Presence::Stuck];
-        if others_are_going
-            .into_iter()
-            .any(|presence| state.has_any(presence))
-        {
-            let sooner = odds(&PodFilter::new(state, pod, Moment::Throughout), extent);
+    fn after_old_pod(
+        cutoff: Option<&Cutoff<'_, 'a>>,
+        state: &ClusterState<'a>,
+        pod: PodRef<'a>,
+    ) -> Self {
+        let leaving = [Presence::Released, Presence::Terminating, Presence::Stuck];
+        let others_are_going = leaving.into_iter().any(|presence| state.has_any(presence));
+        // One of two cases cannot show the risk by itself.
+        let cutoff = cutoff.filter(|_| !others_are_going);
+        let mut all = odds(&PodFilter::new(state, pod, Moment::Later), cutoff);
+        if others_are_going {
+            let sooner = odds(&PodFilter::new(state, pod, Moment::Throughout), None);
             if !sooner.is_empty() {
                 all = either(all, sooner);
             }
@@ -98,10 +105,14 @@ impl<'a> PlacementOdds<'a> {
     }
 
     /// For a pod that runs on until its replacement is Ready.
-    pub fn surged(extent: Extent, state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
+    pub fn surged(
+        cutoff: Option<&Cutoff<'_, 'a>>,
+        state: &ClusterState<'a>,
+        pod: PodRef<'a>,
+    ) -> Self {
         let filter = PodFilter::with_old_pod(state, pod, Moment::Now, OldPod::Released);
         Self {
-            odds: odds(&filter, extent),
+            odds: odds(&filter, cutoff),
             delayed: false,
         }
     }
@@ -121,7 +132,7 @@ impl<'a> PlacementOdds<'a> {
     /// For the time when the pod and all other terminating pods have gone.
     pub fn later(state: &ClusterState<'a>, pod: PodRef<'a>) -> Self {
         Self {
-            odds: odds(&PodFilter::new(state, pod, Moment::Later), Extent::Whole),
+            odds: odds(&PodFilter::new(state, pod, Moment::Later), None),
             delayed: false,
         }
     }
@@ -181,16 +192,20 @@ fn replacement_waits(snapshot: &Snapshot, pod: PodRef<'_>) -> bool {
     pod.is_owned_by("StatefulSet") || has_exclusive_claim
 }
 
-/// Every node with its score for the pod's replacement, or for a Pending pod, or with the filter
-/// that it fails.
+/// The filters as the pod's replacement, or a Pending pod, meets them at its last try.
+pub(crate) fn last_try<'v, 'a>(state: &'v ClusterState<'a>, pod: PodRef<'a>) -> PodFilter<'v, 'a> {
+    let delayed =
+        pod.node().is_some() && PlacementOdds::evicted(state, pod, pod.template.grace).delayed;
+    let moment = if delayed { Moment::Later } else { Moment::Now };
+    PodFilter::new(state, pod, moment)
+}
+
+/// Every node with its score for that try, or with the filter that it fails.
 pub(crate) fn survey<'a>(
     state: &ClusterState<'a>,
     pod: PodRef<'a>,
 ) -> Vec<(NodeRef<'a>, Result<i64, FilterFailure<'a>>)> {
-    let delayed =
-        pod.node().is_some() && PlacementOdds::evicted(state, pod, pod.template.grace).delayed;
-    let moment = if delayed { Moment::Later } else { Moment::Now };
-    let filter = PodFilter::new(state, pod, moment);
+    let filter = last_try(state, pod);
     let mut all = Vec::new();
     for node in state.index.snapshot.nodes() {
         all.push((node, filter.refusal(node).map_or(Ok(0), Err)));

@@ -96,6 +96,21 @@ impl<'v, 'a> PodFilter<'v, 'a> {
             .or_else(|| self.conflicts.with_pods(node))
     }
 
+    /// Each filter that is the first to fail on some of these nodes, and on how many.
+    pub fn count_refusals(&self, nodes: &NodeSet) -> Vec<(FilterFailure<'a>, usize)> {
+        let mut counts = Vec::<(FilterFailure<'a>, usize)>::new();
+        for id in nodes.ids() {
+            let Some(failure) = self.refusal(self.attempt.index.snapshot.node(id)) else {
+                continue;
+            };
+            match counts.iter_mut().find(|(known, _)| known.is(failure)) {
+                Some((_, count)) => *count += 1,
+                None => counts.push((failure, 1)),
+            }
+        }
+        counts
+    }
+
     #[inline]
     fn shortage(&self, node: NodeRef<'_>) -> Option<&'a str> {
         node_resources_fit::shortage(&self.attempt, node, self.load(node))

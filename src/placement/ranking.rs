@@ -4,7 +4,7 @@
 //! combine as sets, the resource scores are computed only for the nodes that could be the best, and
 //! then cached, and the other scores are computed for one node of each [class](super::classes).
 
-use std::{cell::RefMut, ops::Range, rc::Rc};
+use std::{cell::RefMut, hint::select_unpredictable, ops::Range, rc::Rc};
 
 use super::{
     PodFilter,
@@ -18,12 +18,15 @@ use super::{
 };
 use crate::cluster::Demand;
 
+const HIGHEST: u32 = ScoredNodes::UNKNOWN - 1;
+
 pub(super) struct Ranking<'r, 'a> {
     /// Of the feasible nodes, in the scheduler's order.
-    pub ids: Rc<[u32]>,
+    pub ids: Rc<Vec<u32>>,
     attempt: &'r Attempt<'r, 'a>,
     plugins: ResourceScores<'a>,
-    /// The pod's own node, which is never cached: the shared caches count the pod as still on it.
+    /// The pod's own node. The shared caches count the pod as still on it, so its score is among
+    /// the cached ones only for as long as this lasts.
     own_id: Option<u32>,
     cached: RefMut<'r, ScoredNodes>,
     /// The same for all pods of this one's [rounded size](rounded_size).
@@ -46,7 +49,7 @@ impl<'r, 'a> Ranking<'r, 'a> {
         );
         let loads = attempt.state.loads(attempt.moment);
         let ceilings = rounded_size::nodes_for(attempt);
-        let cached = attempt.state.resource_scores(
+        let mut cached = attempt.state.resource_scores(
             size,
             || ceilings.with_room.clone(),
             |node| has_room(node, &loads[node.index()]),
@@ -54,6 +57,7 @@ impl<'r, 'a> Ranking<'r, 'a> {
         let mut with_room = cached.with_room.clone();
         if let Some(own) = attempt.pod.node() {
             with_room.set(own, has_room(own, attempt.load(own)));
+            cached.scores[own.index()] = ScoredNodes::UNKNOWN;
         }
 
         let feasible = filter.feasible_among(&with_room);
@@ -87,6 +91,48 @@ impl<'r, 'a> Ranking<'r, 'a> {
         if !self.attempt.index.scheduler.knows(&self.attempt.pod) {
             return (0, ids.to_vec());
         }
+        if self.cached.are_kept {
+            self.best_of_all(ids)
+        } else {
+            self.best_of_the_promising(ids)
+        }
+    }
+
+    /// Most of the scores are known, so one quick pass usually settles it.
+    fn best_of_all(&mut self, ids: &[u32]) -> (i64, Vec<u32>) {
+        let mut best_score = i64::MIN;
+        let mut first_best = 0;
+        let mut ties = 0;
+        let mut highest_cached = 0;
+        let cached = &*self.cached.scores;
+        for &id in ids {
+            let resource_score = cached[id as usize];
+            let score = self.by_class[self.classes.of(id)] + i64::from(resource_score);
+            // With no branch, which would often be mispredicted.
+            let is_better = score > best_score;
+            ties = select_unpredictable(is_better, 1, ties + usize::from(score == best_score));
+            first_best = select_unpredictable(is_better, id, first_best);
+            best_score = best_score.max(score);
+            highest_cached = highest_cached.max(resource_score);
+        }
+        if highest_cached == ScoredNodes::UNKNOWN {
+            for &id in ids {
+                self.resource_score(id);
+            }
+            return self.best_of_all(ids);
+        }
+        if ties == 1 {
+            return (best_score, vec![first_best]);
+        }
+        let mut best = Vec::with_capacity(ties);
+        best.extend(ids.iter().filter(|id| {
+            self.relative_score(**id) + i64::from(cached[**id as usize]) == best_score
+        }));
+        (best_score, best)
+    }
+
+    /// Passes over each node whose ceiling is below a score that another has.
+    fn best_of_the_promising(&mut self, ids: &[u32]) -> (i64, Vec<u32>) {
         let ceilings = Vec::from_iter(ids.iter().map(|id| self.ceiling(*id)));
         // Beginning with a high score lets more nodes be passed over.
         let Some(likeliest) = (0..ids.len()).max_by_key(|at| ceilings[*at]) else {
@@ -117,12 +163,14 @@ impl<'r, 'a> Ranking<'r, 'a> {
 
     #[inline(always)]
     fn resource_score(&mut self, id: u32) -> i64 {
-        if Some(id) == self.own_id {
-            return i64::from(self.compute_score(id));
+        if self.cached.scores[id as usize] == ScoredNodes::UNKNOWN {
+            let node = self.attempt.index.snapshot.node(id);
+            let total = self
+                .plugins
+                .total(self.attempt.load(node), &node.allocatable);
+            self.cached.scores[id as usize] = (total as u32).min(HIGHEST);
         }
-        let score = self.cached.scores[id as usize].unwrap_or_else(|| self.compute_score(id));
-        self.cached.scores[id as usize] = Some(score);
-        i64::from(score)
+        i64::from(self.cached.scores[id as usize])
     }
 
     /// The node's [`score`](Self::score) is no higher.
@@ -132,16 +180,10 @@ impl<'r, 'a> Ranking<'r, 'a> {
             return self.score(id);
         }
         let ceiling = match self.ceilings.scores[id as usize] {
-            Some(known) => known,
-            None => self.compute_ceiling(id),
+            ScoredNodes::UNKNOWN => self.compute_ceiling(id),
+            known => known,
         };
         self.relative_score(id) + i64::from(ceiling)
-    }
-
-    fn compute_score(&self, id: u32) -> u32 {
-        let node = self.attempt.index.snapshot.node(id);
-        self.plugins
-            .total(self.attempt.load(node), &node.allocatable) as u32
     }
 
     #[cold]
@@ -150,9 +192,17 @@ impl<'r, 'a> Ranking<'r, 'a> {
         let ceiling = self
             .plugins
             .ceiling(self.attempt.load(node), &node.allocatable);
-        let ceiling = ceiling.map_or(u32::MAX, |total| total as u32);
-        self.ceilings.scores[id as usize] = Some(ceiling);
+        let ceiling = ceiling.map_or(HIGHEST, |total| (total as u32).min(HIGHEST));
+        self.ceilings.scores[id as usize] = ceiling;
         ceiling
+    }
+}
+
+impl Drop for Ranking<'_, '_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.own_id {
+            self.cached.scores[id as usize] = ScoredNodes::UNKNOWN;
+        }
     }
 }
 

@@ -3,41 +3,42 @@
 //! The scheduler takes the next `sample` feasible nodes from wherever it last stopped, and picks at
 //! random among the best of them. We cut the ring of nodes into blocks, and start at each.
 
-use foldhash::HashSet;
+use std::cell::RefCell;
 
-use super::{PodFilter, ranking::Ranking};
+use foldhash::HashMap;
+
+use super::{PodFilter, attempt::Attempt, ranking::Ranking, rounded_size::round_up};
 use crate::cluster::NodeRef;
 
 /// How many starting points of the scheduler's sample are tried.
-pub(super) const STARTS: usize = 40;
+const STARTS: usize = 40;
+
+/// This many take 3 MiB.
+const MOST_LIKENESSES: usize = 4096;
 
 /// Nodes, each with its chance.
 pub(super) type Odds<'a> = Vec<(NodeRef<'a>, f64)>;
 
-/// How much of the odds is worked out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Extent {
-    /// The chances add up to 1.
-    Whole,
-    /// Only a few starting points, which takes less scoring. No node's chance is more
-    /// than its whole one, so a move that is too risky by these odds is too risky.
-    Glimpse(Starts),
+/// Ends the work on some odds once they show that a move is too risky. No node's chance is then
+/// more than its whole one, so the verdict is the same. Without it, 5,000 nodes on which most
+/// picks fail take twice as long.
+pub(crate) struct Cutoff<'c, 'a> {
+    /// How much of a node's chance counts as risk, from 0 to 1.
+    pub badness: &'c dyn Fn(NodeRef<'a>) -> f64,
+    pub accepted_risk: f64,
+    pub last_risks: &'c LastRisks,
 }
 
-/// Some of the starting points, a bit each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Starts(pub(super) u64);
+/// The risk that each starting point had when it was last tried. Once a cluster has no more room of
+/// the right kind, a pick fails much as the last one like it did, so the riskiest are tried first.
+#[derive(Default)]
+pub(crate) struct LastRisks(RefCell<HashMap<Likeness, [f64; STARTS]>>);
 
-impl Starts {
-    const ALL: Self = Self(u64::MAX);
-
-    pub(super) fn with(self, start: usize) -> Self {
-        Self(self.0 | 1 << start)
-    }
-
-    fn contains(self, start: usize) -> bool {
-        self.0 >> start & 1 == 1
-    }
+/// Pods of about one size whose first feasible nodes are the same mostly have the same ring.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness {
+    size: [i64; 2],
+    first_nodes: [Option<u32>; 3],
 }
 
 /// A run of feasible nodes in the scheduler's order.
@@ -47,77 +48,161 @@ struct Block {
     best_score: Option<i64>,
     /// The ids of the nodes that have that score.
     best: Vec<u32>,
-    /// Of each of those.
-    chance: f64,
-    /// The starting points from which they win.
-    wins_from: Starts,
+    /// Of those, added up; `None` until they are rated.
+    badness: Option<f64>,
 }
 
-/// The blocks, with the chances that some starting points give them.
-fn sample_blocks(filter: &PodFilter<'_, '_>, wanted: Starts) -> Vec<Block> {
-    let mut ranking = Ranking::of(filter);
-    let feasible = ranking.ids.len();
-    if feasible == 0 {
-        return Vec::new();
-    }
-    let sample = filter.attempt.sample_size();
-    let starts = if feasible <= sample { 1 } else { STARTS };
-    let blocks_per_sample = ((starts * sample + feasible / 2) / feasible).clamp(1, starts);
+/// What the scheduler finds from one starting point.
+#[derive(Clone, Copy)]
+struct Sample {
+    start: usize,
+    best_score: Option<i64>,
+    /// How many nodes have that score.
+    ties: usize,
+}
 
-    let mut blocks = vec![Block::default(); starts];
-    for start in (0..starts).filter(|start| starts == 1 || wanted.contains(*start)) {
-        let sampled = (start..start + blocks_per_sample).map(|block| block % starts);
-        let mut best_score = None;
-        for block in sampled.clone() {
-            if blocks[block].best_score.is_none() {
-                let positions = block * feasible / starts..(block + 1) * feasible / starts;
-                let (score, best) = ranking.best(positions);
-                blocks[block].best_score = Some(score);
-                blocks[block].best = best;
+struct Ring<'r, 'a> {
+    ranking: Ranking<'r, 'a>,
+    /// One for each starting point.
+    blocks: Vec<Block>,
+    blocks_per_sample: usize,
+}
+
+impl<'r, 'a> Ring<'r, 'a> {
+    /// `None` if no node is feasible.
+    fn new(filter: &'r PodFilter<'r, 'a>) -> Option<Self> {
+        let ranking = Ranking::of(filter);
+        let feasible = ranking.ids.len();
+        if feasible == 0 {
+            return None;
+        }
+        let sample = filter.attempt.sample_size();
+        let starts = if feasible <= sample { 1 } else { STARTS };
+        Some(Self {
+            ranking,
+            blocks: vec![Block::default(); starts],
+            blocks_per_sample: ((starts * sample + feasible / 2) / feasible).clamp(1, starts),
+        })
+    }
+
+    fn blocks_from(&self, start: usize) -> impl Iterator<Item = usize> + use<> {
+        let count = self.blocks.len();
+        let wrap = move |at| if at < count { at } else { at - count };
+        (start..start + self.blocks_per_sample).map(wrap)
+    }
+
+    fn sample(&mut self, start: usize) -> Sample {
+        let feasible = self.ranking.ids.len();
+        let count = self.blocks.len();
+        let mut sample = Sample {
+            start,
+            best_score: None,
+            ties: 0,
+        };
+        for at in self.blocks_from(start) {
+            let block = &mut self.blocks[at];
+            if block.best_score.is_none() {
+                let (score, best) = self
+                    .ranking
+                    .best(at * feasible / count..(at + 1) * feasible / count);
+                block.best_score = Some(score);
+                block.best = best;
             }
-            best_score = best_score.max(blocks[block].best_score);
+            if block.best_score > sample.best_score {
+                sample.best_score = block.best_score;
+                sample.ties = 0;
+            }
+            if block.best_score == sample.best_score {
+                sample.ties += block.best.len();
+            }
         }
-        let winners =
-            Vec::from_iter(sampled.filter(|block| blocks[*block].best_score == best_score));
-        let ties: usize = winners.iter().map(|block| blocks[*block].best.len()).sum();
-        for block in winners {
-            blocks[block].chance += 1.0 / (starts * ties) as f64;
-            blocks[block].wins_from = blocks[block].wins_from.with(start);
-        }
+        sample
     }
-    blocks
+
+    /// That the scheduler starts there and picks one given node of those that tie.
+    fn chance_of_each(&self, sample: Sample) -> f64 {
+        1.0 / (self.blocks.len() * sample.ties) as f64
+    }
+
+    /// That the scheduler starts there and picks a bad node.
+    fn risk(&mut self, sample: Sample, badness: impl Fn(u32) -> f64) -> f64 {
+        let mut total = 0.0;
+        for at in self.blocks_from(sample.start) {
+            let block = &mut self.blocks[at];
+            if block.best_score == sample.best_score {
+                let add_up = || block.best.iter().map(|id| badness(*id)).sum();
+                total += *block.badness.get_or_insert_with(add_up);
+            }
+        }
+        total * self.chance_of_each(sample)
+    }
+
+    /// The samples from all starting points, or as many as show too much risk.
+    fn samples_until(&mut self, cutoff: &Cutoff<'_, 'a>, attempt: &Attempt<'_, 'a>) -> Vec<Sample> {
+        let likeness = Likeness {
+            size: attempt.template.scored_as.map(round_up),
+            first_nodes: std::array::from_fn(|at| self.ranking.ids.get(at).copied()),
+        };
+        let mut all_risks = cutoff.last_risks.0.borrow_mut();
+        if all_risks.len() >= MOST_LIKENESSES {
+            all_risks.clear();
+        }
+        let last_risks = all_risks.entry(likeness).or_insert([0.0; STARTS]);
+        let mut starts = Vec::from_iter(0..self.blocks.len());
+        starts.sort_by(|a, b| last_risks[*b].total_cmp(&last_risks[*a]));
+        let mut samples = Vec::with_capacity(starts.len());
+        let mut risk = 0.0;
+        for start in starts {
+            let sample = self.sample(start);
+            samples.push(sample);
+            last_risks[start] = self.risk(sample, |id| {
+                (cutoff.badness)(attempt.index.snapshot.node(id))
+            });
+            risk += last_risks[start];
+            if risk > cutoff.accepted_risk + 1e-6 {
+                break;
+            }
+        }
+        // The sums of chances must not depend on the order, even in their last digit.
+        samples.sort_unstable_by_key(|sample| sample.start);
+        samples
+    }
 }
 
-pub(super) fn odds<'a>(filter: &PodFilter<'_, 'a>, extent: Extent) -> Odds<'a> {
-    let blocks = match extent {
-        Extent::Whole => sample_blocks(filter, Starts::ALL),
-        Extent::Glimpse(starts) => sample_blocks(filter, starts),
-    };
+/// Whether a cutoff has left out some starting point.
+pub(crate) fn is_partial(odds: &[(NodeRef<'_>, f64)]) -> bool {
+    let total: f64 = odds.iter().map(|(_, chance)| chance).sum();
+    !odds.is_empty() && total < 1.0 - 0.5 / STARTS as f64
+}
+
+/// The chances add up to 1, unless no node is feasible, or the cutoff is reached before the last
+/// starting point.
+pub(super) fn odds<'a>(filter: &PodFilter<'_, 'a>, cutoff: Option<&Cutoff<'_, 'a>>) -> Odds<'a> {
     let snapshot = filter.attempt.index.snapshot;
-    let mut odds = Vec::new();
-    for block in blocks.iter().filter(|block| block.chance > 0.0) {
-        odds.extend(
-            block
-                .best
-                .iter()
-                .map(|id| (snapshot.node(*id), block.chance)),
-        );
+    let Some(mut ring) = Ring::new(filter) else {
+        return Vec::new();
+    };
+    let samples = match cutoff {
+        Some(cutoff) if ring.blocks.len() > 1 => ring.samples_until(cutoff, &filter.attempt),
+        _ => (0..ring.blocks.len())
+            .map(|start| ring.sample(start))
+            .collect(),
+    };
+
+    let mut chances = [0.0; STARTS];
+    for sample in samples {
+        let chance = ring.chance_of_each(sample);
+        for at in ring.blocks_from(sample.start) {
+            if ring.blocks[at].best_score == sample.best_score {
+                chances[at] += chance;
+            }
+        }
+    }
+    let mut odds = Vec::with_capacity(ring.blocks.iter().map(|block| block.best.len()).sum());
+    for (block, chance) in ring.blocks.iter().zip(chances) {
+        if chance > 0.0 {
+            odds.extend(block.best.iter().map(|id| (snapshot.node(*id), chance)));
+        }
     }
     odds
-}
-
-/// For each starting point, the chance that the scheduler then picks one of some nodes.
-pub(super) fn risk_by_start(filter: &PodFilter<'_, '_>, nodes: &[NodeRef<'_>]) -> [f64; STARTS] {
-    let bad_ids = HashSet::from_iter(nodes.iter().map(|node| node.id));
-    let blocks = sample_blocks(filter, Starts::ALL);
-    let mut bad = [0; STARTS];
-    let mut all = [0; STARTS];
-    for block in &blocks {
-        let bad_here = block.best.iter().filter(|id| bad_ids.contains(id)).count();
-        for start in (0..STARTS).filter(|start| block.wins_from.contains(*start)) {
-            bad[start] += bad_here;
-            all[start] += block.best.len();
-        }
-    }
-    std::array::from_fn(|start| bad[start] as f64 / all[start].max(1) as f64)
 }

@@ -75,7 +75,7 @@ impl Standing {
             let followers = attempt.count_for_term(&carried.carriers, carried.term);
             let all_leave = followers.topology.is_by_host() && state.closed_nodes().contains(from);
             if let Some(domain) = followers.topology.domain(from)
-                && followers.by_domain[domain] > 0
+                && followers.in_domain(domain) > 0
                 && !all_leave
                 && attempt.selected_by(carried.term).at(from) == Some(0)
             {
@@ -97,6 +97,10 @@ impl Standing {
             standing.keep_apart(state, pod, from);
         }
         standing
+    }
+
+    pub fn has_tethers(&self) -> bool {
+        !self.tethers.is_empty()
     }
 
     /// Whether the rules still hold if the pod moves to this node.
@@ -216,7 +220,7 @@ impl HeldSpread {
             let topology = state.index.topology(&constraint.topology_key);
             let pods = attempt.count_spread(constraint, &group, &topology, &nodes);
             let domains = state.index.domains(&topology, &nodes);
-            let sizes = || domains.iter().map(|domain| pods.by_domain[*domain]);
+            let sizes = || domains.iter().map(|domain| pods.in_domain(*domain));
             let fewest = sizes().min().unwrap_or(0);
             let spread = Self {
                 max_skew: constraint.max_skew,

@@ -9,7 +9,6 @@ use serde_json::json;
 use super::{
     ranking::Ranking,
     rounded_size::round_up,
-    sampling::Starts,
     scores::{RelativeScores, ResourceScores},
     *,
 };
@@ -222,7 +221,7 @@ proptest! {
 }
 
 #[test]
-fn the_glimpses_add_up_to_the_whole_odds() {
+fn a_cutoff_gives_the_verdict_of_the_whole_odds() {
     let mut random = StdRng::seed_from_u64(1);
     let mut items = vec![pod("web-1", "a0")];
     for number in 0..400 {
@@ -237,21 +236,85 @@ fn the_glimpses_add_up_to_the_whole_odds() {
     let state = ClusterState::new(Rc::new(Index::new(&snapshot, &scheduler)), NOW);
     let pod = snapshot.pod_named("shop", "web-1").unwrap();
 
-    let mut left = vec![0.0; 400];
-    for (node, chance) in PlacementOdds::surged(Extent::Whole, &state, pod).odds {
-        left[node.index()] += chance;
-    }
-    assert!(left.iter().filter(|chance| **chance > 0.0).count() > 1);
-    for number in 0..8 {
-        for (node, chance) in PlacementOdds::surged(
-            Extent::Glimpse(Starts(0b11111 << (5 * number))),
-            &state,
-            pod,
-        )
-        .odds
-        {
-            left[node.index()] -= chance;
+    let whole = PlacementOdds::surged(None, &state, pod).odds;
+    let last_risks = LastRisks::default();
+    let mut cut_short = 0;
+    for round in 0..200 {
+        let bad_share = f64::from(round % 20) / 50.0;
+        let bad: Vec<_> = (0..400).map(|_| random.random_bool(bad_share)).collect();
+        let risk = |odds: &[(NodeRef<'_>, f64)]| -> f64 {
+            odds.iter()
+                .filter(|(node, _)| bad[node.index()])
+                .map(|(_, chance)| chance)
+                .sum()
+        };
+        let cutoff = Cutoff {
+            badness: &|node| f64::from(u8::from(bad[node.index()])),
+            accepted_risk: 0.1,
+            last_risks: &last_risks,
+        };
+        let part = PlacementOdds::surged(Some(&cutoff), &state, pod).odds;
+        if part != whole {
+            assert!(
+                0.1 < risk(&part) && risk(&part) <= risk(&whole) + 1e-9,
+                "round {round}"
+            );
+            cut_short += 1;
         }
     }
-    assert!(left.iter().all(|chance| chance.abs() < 1e-9), "{left:?}");
+    assert!((20..180).contains(&cut_short), "{cut_short}");
+}
+
+#[test]
+fn sets_that_are_told_from_earlier_ones_are_in_the_plain_order() {
+    let items: Vec<_> = (0..900)
+        .map(|number| node(&format!("{}{number}", ["a", "b", "c"][number % 3])))
+        .collect();
+    let snapshot = Snapshot::new(&contents(&items).store);
+    let scheduler = Scheduler::default();
+    let index = Index::new(&snapshot, &scheduler);
+    let order = index.order();
+    let mut random = StdRng::seed_from_u64(1);
+    for round in 0..300 {
+        let zones: [bool; 3] = random.random();
+        let share_left_out = [0.0, 0.01, 0.1, 0.5][round % 4];
+        let nodes = NodeSet::of(&snapshot, |node| {
+            zones[node.index() / 300] && !random.random_bool(share_left_out)
+        });
+        let plain = order
+            .ids
+            .iter()
+            .copied()
+            .filter(|id| nodes.contains_id(*id));
+        assert_eq!(*order.of(&nodes), Vec::from_iter(plain), "round {round}");
+    }
+}
+
+#[test]
+fn listed_counts_are_the_plain_ones() {
+    let items: Vec<_> = (0..1200)
+        .map(|number| node(&format!("a{number}")))
+        .collect();
+    let snapshot = Snapshot::new(&contents(&items).store);
+    let scheduler = Scheduler::default();
+    let hosts = Index::new(&snapshot, &scheduler).hosts;
+    let mut random = StdRng::seed_from_u64(1);
+    for pods in [0, 1, 30, 64, 65, 500] {
+        let mut counts = super::Counts::new(&hosts, pods);
+        let mut plain = vec![0; 1200];
+        // Few enough hosts that some get several pods, and some share a bit of the sieve.
+        let domains: Vec<usize> = (0..pods).map(|_| random.random_range(0..38) * 32).collect();
+        let changes = domains.iter().map(|domain| (*domain, 1));
+        for (domain, change) in changes.chain(domains.first().map(|domain| (*domain, -1))) {
+            counts.add(domain, change);
+            plain[domain] += change;
+        }
+        assert_eq!(
+            Vec::from_iter((0..1200).map(|domain| counts.in_domain(domain))),
+            plain
+        );
+        assert_eq!(counts.total(), plain.iter().sum::<i32>());
+        let crowded = NodeSet::of(&snapshot, |node| plain[node.index()] > 1);
+        assert_eq!(counts.nodes_where(|pods| pods > 1), crowded);
+    }
 }

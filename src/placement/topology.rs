@@ -63,36 +63,115 @@ impl Topology {
     }
 }
 
+/// Up to this many occupied domains, of more than as many, are listed and not laid out in full.
+const MOST_LISTED: usize = 64;
+
 /// Pods by domain.
 pub(crate) struct Counts {
     pub topology: Rc<Topology>,
-    pub by_domain: Vec<i32>,
     /// Every other domain has no pod. Of 5,000 hosts, a workload usually occupies a few.
     pub(super) occupied: Vec<usize>,
+    pods: Layout,
+}
+
+enum Layout {
+    ByDomain(Vec<i32>),
+    /// In the order of `occupied`. A domain whose bit is clear in the sieve is not among those.
+    Listed {
+        pods: Vec<i32>,
+        sieve: [u64; 8],
+    },
+}
+
+fn place_in_sieve(domain: usize) -> (usize, u64) {
+    (domain / 64 % 8, 1 << (domain % 64))
 }
 
 impl Counts {
+    /// No pods yet. They will occupy at most so many domains.
+    pub(super) fn new(topology: &Rc<Topology>, most_occupied: usize) -> Self {
+        let pods = if most_occupied <= MOST_LISTED && topology.size > MOST_LISTED {
+            Layout::Listed {
+                pods: Vec::with_capacity(most_occupied),
+                sieve: [0; 8],
+            }
+        } else {
+            Layout::ByDomain(vec![0; topology.size])
+        };
+        Self {
+            topology: Rc::clone(topology),
+            occupied: Vec::with_capacity(most_occupied),
+            pods,
+        }
+    }
+
+    /// Pods are taken off only after all have been added.
+    pub(super) fn add(&mut self, domain: usize, change: i32) {
+        if change == 0 {
+            return;
+        }
+        let is_new = self.in_domain(domain) == 0;
+        if is_new {
+            self.occupied.push(domain);
+        }
+        match &mut self.pods {
+            Layout::ByDomain(pods) => pods[domain] += change,
+            Layout::Listed { pods, sieve } => {
+                let (word, bit) = place_in_sieve(domain);
+                sieve[word] |= bit;
+                pods.resize(self.occupied.len(), 0);
+                if let Some(at) = self.occupied.iter().rposition(|other| *other == domain) {
+                    pods[at] += change;
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn in_domain(&self, domain: usize) -> i32 {
+        match &self.pods {
+            Layout::ByDomain(pods) => pods[domain],
+            Layout::Listed { pods, sieve } => {
+                let (word, bit) = place_in_sieve(domain);
+                if sieve[word] & bit == 0 {
+                    return 0;
+                }
+                let position = self.occupied.iter().position(|other| *other == domain);
+                position.map_or(0, |at| pods[at])
+            }
+        }
+    }
+
     /// `None` if the node lacks the topology key.
     #[inline]
     pub fn at(&self, node: NodeRef<'_>) -> Option<i32> {
-        let domain = self.topology.domain(node)?;
-        Some(self.by_domain[domain])
+        Some(self.in_domain(self.topology.domain(node)?))
+    }
+
+    /// Each occupied domain, with its pods.
+    fn entries(&self) -> impl Iterator<Item = (usize, i32)> {
+        let domains = self.occupied.iter().copied().enumerate();
+        domains.map(|(at, domain)| match &self.pods {
+            Layout::ByDomain(pods) => (domain, pods[domain]),
+            Layout::Listed { pods, .. } => (domain, pods[at]),
+        })
     }
 
     pub fn total(&self) -> i32 {
-        let counts = self.occupied.iter().map(|domain| self.by_domain[*domain]);
-        counts.sum()
+        self.entries().map(|(_, pods)| pods).sum()
     }
 
     /// The nodes that have the topology key, and whose domain's count passes a test.
     pub(super) fn nodes_where(&self, passes: impl Fn(i32) -> bool) -> NodeSet {
         let mut nodes = self.topology.keyed.clone();
-        if !passes(0) {
+        let empty_passes = passes(0);
+        if !empty_passes {
             nodes.clear();
         }
-        for domain in &self.occupied {
-            let members = &self.topology.members[*domain];
-            nodes.set_all(members, passes(self.by_domain[*domain]));
+        for (domain, pods) in self.entries() {
+            if passes(pods) != empty_passes {
+                nodes.set_all(&self.topology.members[domain], !empty_passes);
+            }
         }
         nodes
     }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::{
     finding::{Cure, Finding, Rule},
-    workload::Workload,
+    workload::Workloads,
 };
 use crate::cluster::{DisruptionBudget, Snapshot};
 
 /// Each budget once. One that covers no pod, or only a DaemonSet's, stops no drain.
-pub(super) fn blocking_budgets(snapshot: &Snapshot, workloads: &[Workload<'_>]) -> Vec<Finding> {
+pub(super) fn blocking_budgets(snapshot: &Snapshot, workloads: &Workloads<'_>) -> Vec<Finding> {
     let mut findings = BTreeMap::new();
-    for workload in workloads {
+    for workload in workloads.iter() {
         for alike in workload.pods.chunk_by(|a, b| a.cohort == b.cohort) {
             let pod = alike[0].get();
             if !pod.occupies_its_node() {
@@ -21,7 +21,13 @@ pub(super) fn blocking_budgets(snapshot: &Snapshot, workloads: &[Workload<'_>]) 
             budgets.sort_by_key(|budget| &budget.name);
             let mut add = |budget: &DisruptionBudget, message: String, advice: &str| {
                 let subject = (workload.namespace, &*budget.name);
-                let finding = Finding::new(Rule::BlocksDrain, subject, message, Cure::Spec, advice);
+                let finding = Finding::new(
+                    Rule::BlocksDrain,
+                    subject,
+                    message,
+                    Cure::Spec,
+                    advice.to_owned(),
+                );
                 let key = (workload.namespace, budget.name.clone());
                 findings.entry(key).or_insert(finding);
             };

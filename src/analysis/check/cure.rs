@@ -17,7 +17,7 @@ const RECIPE: &str = "--recipe fix-placement";
 /// `node_to_copy` is for a pod with no place: a node whose copy would give it one.
 pub(super) fn finding(
     snapshot: &Snapshot,
-    fault: Fault<'_, '_>,
+    fault: Fault<'_>,
     attempt: Attempt,
     node_to_copy: Option<NodeRef<'_>>,
 ) -> Finding {

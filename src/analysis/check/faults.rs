@@ -11,15 +11,15 @@ use crate::{
     text::{clip, count},
 };
 
-pub(super) struct Fault<'w, 'a> {
+pub(super) struct Fault<'a> {
     pub rule: Rule,
-    pub workload: &'w Workload<'a>,
+    pub workload: Workload<'a>,
     /// A pod that shows it.
     pub pod: PodRef<'a>,
     pub message: String,
 }
 
-impl Fault<'_, '_> {
+impl Fault<'_> {
     /// Whether it says why a workload of several replicas hangs on one node.
     pub fn outranks_sole_replica(&self) -> bool {
         matches!(
@@ -30,11 +30,11 @@ impl Fault<'_, '_> {
 }
 
 /// One fault for each cause.
-pub(super) fn faults_of<'w, 'a>(
+pub(super) fn faults_of<'a>(
     state: &ClusterState<'a>,
-    workload: &'w Workload<'a>,
+    workload: &Workload<'a>,
     has_several_zones: bool,
-) -> Vec<Fault<'w, 'a>> {
+) -> Vec<Fault<'a>> {
     if !workload.is_service() {
         return Vec::new();
     }
@@ -42,7 +42,7 @@ pub(super) fn faults_of<'w, 'a>(
     let mut add = |rule, pod, message| {
         faults.push(Fault {
             rule,
-            workload,
+            workload: workload.clone(),
             pod,
             message,
         });
@@ -72,7 +72,7 @@ pub(super) fn faults_of<'w, 'a>(
     {
         faults.push(Fault {
             rule: Rule::SoleReplica,
-            workload,
+            workload: workload.clone(),
             pod,
             message,
         });

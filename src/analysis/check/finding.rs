@@ -1,5 +1,7 @@
 //! The data of `reseat check`. Its fields are the keys of the JSON output.
 
+use std::borrow::Cow;
+
 use serde::{Serialize, Serializer};
 
 use crate::{cluster::Cost, cycle::Capacity};
@@ -38,24 +40,30 @@ pub(crate) struct Finding {
     pub rule: Rule,
     pub severity: Severity,
     /// Empty for a finding on a node, a zone or the cluster.
-    pub namespace: String,
-    pub name: String,
-    pub message: String,
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+    pub message: Box<str>,
     pub cure: Cure,
     /// The recipe to run, or the change to make.
-    pub advice: String,
+    pub advice: Cow<'static, str>,
     /// The IDs of the workload's running pods, for a fault of a workload.
     #[serde(skip)]
-    pub(super) pods: Vec<u32>,
+    pub(super) pods: Box<[u32]>,
 }
 
 impl Finding {
+    /// False for a note that only informs, or is about an add-on that the cluster's provider manages.
+    pub fn calls_for_action(&self) -> bool {
+        let is_idle_note = self.rule == Rule::LargestPod || *self.namespace == *"kube-system";
+        self.severity == Severity::Warning || !is_idle_note
+    }
+
     pub(super) fn new(
         rule: Rule,
         (namespace, name): (&str, &str),
-        message: impl Into<String>,
+        message: impl Into<Box<str>>,
         cure: Cure,
-        advice: impl Into<String>,
+        advice: impl Into<Cow<'static, str>>,
     ) -> Self {
         Self {
             rule,
@@ -65,7 +73,7 @@ impl Finding {
             message: message.into(),
             cure,
             advice: advice.into(),
-            pods: Vec::new(),
+            pods: Box::default(),
         }
     }
 }

@@ -15,7 +15,7 @@ use super::{
     new_nodes::nodes_to_copy,
     notes,
     windows::unreadable_windows,
-    workload::Workload,
+    workload::Workloads,
     zone_loss::zone_losses,
     zones::zones,
 };
@@ -32,7 +32,7 @@ pub(crate) fn check(
     now: Millis,
 ) -> Result<Findings> {
     let snapshot = &Snapshot::new(store);
-    let workloads = Workload::all(snapshot);
+    let workloads = Workloads::new(snapshot);
     let zones = zones(snapshot);
     let mut findings = blocking_budgets(snapshot, &workloads);
     findings.extend(dead_nodes(snapshot, now));
@@ -44,13 +44,13 @@ pub(crate) fn check(
     let mut unchecked = unread_warnings(store);
     unchecked.extend(unchecked_warning(&state));
     unchecked.extend(prices.warning(store.nodes()));
+    let mut may_rest_on_one_pod = Vec::new();
     let mut faults = Vec::new();
-    for workload in &workloads {
-        let found = faults_of(&state, workload, zones.len() > 1);
-        if workload.replicas == 1 || !found.iter().any(Fault::outranks_sole_replica) {
-            findings.extend(notes::sole_replica(snapshot, workload));
-        }
-        findings.extend(notes::no_requests(workload));
+    for workload in workloads.iter() {
+        let found = faults_of(&state, &workload, zones.len() > 1);
+        may_rest_on_one_pod
+            .push(workload.replicas == 1 || !found.iter().any(Fault::outranks_sole_replica));
+        findings.extend(notes::no_requests(&workload));
         faults.extend(found);
     }
     // No move helps a pod that fits nowhere.
@@ -95,10 +95,19 @@ pub(crate) fn check(
         findings.push(cure::finding(snapshot, fault, attempt, node));
     }
 
+    // There can be one for each pod, so they wait until the cycle has freed its memory.
+    findings.reserve_exact(may_rest_on_one_pod.len());
+    for (workload, _) in workloads
+        .iter()
+        .zip(&may_rest_on_one_pod)
+        .filter(|(_, may)| **may)
+    {
+        findings.extend(notes::sole_replica(snapshot, &workload));
+    }
     findings.sort_by(|a, b| (a.rule, &a.namespace, &a.name).cmp(&(b.rule, &b.namespace, &b.name)));
     Ok(Findings {
         nodes: snapshot.nodes().len(),
-        workloads: workloads.len(),
+        workloads: may_rest_on_one_pod.len(),
         hourly_cost: prices.total(store.nodes()),
         freeable: consolidation.map(|report| report.freeable),
         findings,
@@ -106,7 +115,7 @@ pub(crate) fn check(
     })
 }
 
-fn case(fault: &Fault<'_, '_>) -> Case {
+fn case(fault: &Fault<'_>) -> Case {
     Case {
         rule: fault.rule,
         pods: fault.workload.pods.iter().map(|pod| pod.id).collect(),

@@ -5,13 +5,13 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{DrainOptions, role::Role};
 use crate::{
     cluster::{NodeRef, PodRef},
     cycle::{Cycle, Evacuation, Goal, Judge, KeepReason, Mover, Place, Strategy, StrategyError},
-    placement::{ClusterState, survey},
+    placement::{ClusterState, NodeSet, affinity_domains, last_try, queue::alike},
     text::count,
 };
 
@@ -50,24 +50,34 @@ impl Strategy for EmptyNodes {
             pods.retain(|pod| !ids.contains(&pod.id));
             stuck.extend(obstacles);
         }
+        let others = NodeSet::of(cycle.state().index.snapshot, |node| !self.drains(node));
+        let mut details = HashMap::default();
         for (pod, why) in stuck {
             let detail = match why {
-                KeepReason::FitsNowhere => self.refusals(cycle.state(), pod),
-                _ => String::new(),
+                KeepReason::FitsNowhere => details
+                    .entry((alike(pod), own_domains(pod)))
+                    .or_insert_with(|| refusals(cycle.state(), &others, pod))
+                    .as_str(),
+                _ => "",
             };
             cycle.keep(pod, detail, why);
         }
         Ok(())
     }
 
-    fn goal<'a>(&'a self, _: &Cycle<'a>) -> Option<Box<dyn Goal<'a> + 'a>> {
-        Some(Box::new(self))
+    fn goal<'a>(&'a self, cycle: &Cycle<'a>) -> Option<Box<dyn Goal<'a> + 'a>> {
+        let drained = NodeSet::of(cycle.state().index.snapshot, |node| self.drains(node));
+        Some(Box::new(AnyBut(drained)))
     }
 }
 
-impl<'a> Goal<'a> for EmptyNodes {
+struct AnyBut(NodeSet);
+
+impl<'a> Goal<'a> for AnyBut {
     fn judge<'m>(&'m self, _: &'m Mover<'m, 'a>) -> Option<Judge<'m, 'a>> {
-        Some(Box::new(move |node| Place::rate(self.drains(node), true)))
+        Some(Box::new(move |node| {
+            Place::rate(self.0.contains(node), true)
+        }))
     }
 }
 
@@ -75,21 +85,29 @@ impl EmptyNodes {
     fn drains(&self, node: NodeRef<'_>) -> bool {
         self.nodes.contains(node.name())
     }
+}
 
-    /// Why the other nodes refuse the pod, such as `2 nodes: it has too little free cpu`.
-    fn refusals<'a>(&self, state: &ClusterState<'a>, pod: PodRef<'a>) -> String {
-        let mut nodes_by_failure = BTreeMap::<String, usize>::new();
-        for (node, result) in survey(state, pod) {
-            if let Err(failure) = result
-                && !self.drains(node)
-            {
-                *nodes_by_failure.entry(failure.to_string()).or_default() += 1;
-            }
-        }
-        let mut parts = Vec::new();
-        for (failure, nodes) in nodes_by_failure {
-            parts.push(format!("{}: {failure}", count(nodes, "node")));
-        }
-        parts.join("; ")
+/// Why the other nodes refuse the pod, such as `2 nodes: it has too little free cpu`.
+fn refusals<'a>(state: &ClusterState<'a>, others: &NodeSet, pod: PodRef<'a>) -> String {
+    let mut nodes_by_failure = BTreeMap::<String, usize>::new();
+    for (failure, nodes) in last_try(state, pod).count_refusals(others) {
+        *nodes_by_failure.entry(failure.to_string()).or_default() += nodes;
     }
+    let mut parts = Vec::new();
+    for (failure, nodes) in nodes_by_failure {
+        parts.push(format!("{}: {failure}", count(nodes, "node")));
+    }
+    parts.join("; ")
+}
+
+/// The domains that the pod leaves. Replicas that leave the same ones are refused alike.
+fn own_domains(pod: PodRef<'_>) -> Vec<Option<&str>> {
+    let Some(node) = pod.node() else {
+        return Vec::new();
+    };
+    let mut domains = affinity_domains(pod, node);
+    for spread in &pod.get().template.pod_rules.spread {
+        domains.push(node.get().labels.get(&spread.topology_key));
+    }
+    domains
 }

@@ -15,17 +15,7 @@ pub(in crate::analysis) fn why_no_node_fits<'a>(
     moment: Moment,
 ) -> String {
     let filter = PodFilter::new(state, pod, moment);
-    let mut failures = Vec::<(FilterFailure<'a>, usize)>::new();
-    for node in state.index.snapshot.nodes() {
-        if state.present_nodes().contains(node)
-            && let Some(failure) = filter.refusal(node)
-        {
-            match failures.iter_mut().find(|(known, _)| *known == failure) {
-                Some((_, nodes)) => *nodes += 1,
-                None => failures.push((failure, 1)),
-            }
-        }
-    }
+    let mut failures = filter.count_refusals(state.present_nodes());
     if failures.is_empty() {
         return "there is no node".into();
     }

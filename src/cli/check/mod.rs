@@ -13,7 +13,7 @@ use super::{
     progress::while_deciding,
 };
 use crate::{
-    analysis::{Severity, check, placement_needs},
+    analysis::{Finding, Severity, check, placement_needs},
     cluster::Snapshot,
 };
 
@@ -31,13 +31,16 @@ const EXIT_CODES: &str = "Exit with 2 if a finding is a warning, 0 if none is, a
 pub(super) struct Flags {
     #[command(flatten)]
     output: OutputFlags,
+    /// Also show the notes that seldom call for action: the largest pod, and those on kube-system. JSON always has them
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     cluster: ClusterFlags,
 }
 
 pub(super) fn run(flags: &Flags) -> Result<ExitCode> {
     let cluster = flags.cluster.read(placement_needs())?;
-    let findings = while_deciding(|| {
+    let mut findings = while_deciding(|| {
         check(
             &cluster.store,
             &cluster.scheduler,
@@ -47,6 +50,11 @@ pub(super) fn run(flags: &Flags) -> Result<ExitCode> {
     })?;
     let title = Title::new("check", &cluster);
     let output = &flags.output;
+    let found = findings.findings.len();
+    if !flags.all && !output.is_json() {
+        findings.findings.retain(Finding::calls_for_action);
+    }
+    let left_out = found - findings.findings.len();
     // Only the page draws the nodes.
     let snapshot = output.is_html().then(|| Snapshot::new(&cluster.store));
     let nodes = match &snapshot {
@@ -55,7 +63,7 @@ pub(super) fn run(flags: &Flags) -> Result<ExitCode> {
     };
     output.echo_warnings(&findings.unchecked);
     output.print(&title, &findings, |page| {
-        report::write(page, &findings, &nodes)
+        report::write(page, &findings, &nodes, left_out)
     })?;
     Ok(output.exit_code(findings.count(Severity::Warning) > 0))
 }

@@ -15,6 +15,7 @@ pub(super) fn write(
     page: &mut Page<'_>,
     report: &Findings,
     nodes: &[NodeLayout<'_>],
+    left_out: usize,
 ) -> io::Result<()> {
     let tone = if report.count(Severity::Warning) > 0 {
         Tone::Bad
@@ -23,7 +24,7 @@ pub(super) fn write(
     } else {
         Tone::Plain
     };
-    page.verdict(tone, verdict(report))?;
+    page.verdict(tone, verdict(report, left_out))?;
     add_figures(page, report, tone);
     for warning in &report.unchecked {
         page.warning(warning)?;
@@ -69,7 +70,7 @@ fn means(cure: Cure) -> &'static str {
     }
 }
 
-fn verdict(report: &Findings) -> String {
+fn verdict(report: &Findings, left_out: usize) -> String {
     let mut cures = Vec::new();
     for cure in Cure::ALL {
         let number = report.warnings_with(cure);
@@ -90,6 +91,9 @@ fn verdict(report: &Findings) -> String {
     if !cures.is_empty() {
         verdict += &format!(" Curable: {}.", cures.join(", "));
     }
+    if left_out > 0 {
+        verdict += &format!(" --all shows {}.", count(left_out, "more note"));
+    }
     if !report.unchecked.is_empty() {
         verdict += " Not everything could be checked.";
     }
@@ -98,10 +102,10 @@ fn verdict(report: &Findings) -> String {
 
 fn row(finding: &Finding) -> [String; 3] {
     let name = if finding.namespace.is_empty() {
-        finding.name.clone()
+        finding.name.to_string()
     } else {
         format!("{}/{}", finding.namespace, finding.name)
     };
     let cure = format!("{}: {}", finding.cure.label(), finding.advice);
-    [name, finding.message.clone(), cure]
+    [name, finding.message.to_string(), cure]
 }

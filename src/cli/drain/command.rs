@@ -18,6 +18,7 @@ use crate::{
         cluster_source::{read_files, warn_of_absent_kinds},
         flags::read_scheduler,
         history, output,
+        progress::{while_deciding, while_listing, while_planning},
         runtime::{block_on, cancel_after, stop_on_signal},
     },
     client::{Client, FieldOwner, Throttle},
@@ -54,7 +55,8 @@ fn preview_files(flags: &Flags, scheduler: Scheduler) -> Result<()> {
     let snapshot = Snapshot::new(&contents.store);
     let drain = Drain::new(flags.find_nodes(&snapshot)?, options, scheduler);
     let now = contents.taken.unwrap_or(Utc::now().timestamp_millis());
-    show(&drain.plan(&snapshot, now)?, flags.output)
+    let plan = while_deciding(|| drain.plan(&snapshot, now))?;
+    show(&plan, flags.output)
 }
 
 async fn run_on_cluster(flags: &Flags, scheduler: Scheduler) -> Result<()> {
@@ -75,7 +77,7 @@ async fn run_on_cluster(flags: &Flags, scheduler: Scheduler) -> Result<()> {
         ..options.needs()
     };
     let cache = Arc::new(Cache::start(&client, needs, is_real, drop));
-    cache.synced(false).await?;
+    while_listing(cache.synced(false)).await?;
     if let Some(loss) = cost_of_missing(&cache.missing()) {
         output::complain("warning", format_args!("not permitted to list {loss}"));
     }
@@ -85,7 +87,8 @@ async fn run_on_cluster(flags: &Flags, scheduler: Scheduler) -> Result<()> {
         return drain_nodes(flags, &drain, &client, cache).await;
     }
 
-    let plan = drain.plan(&cache.snapshot()?, Utc::now().timestamp_millis())?;
+    let snapshot = cache.snapshot()?;
+    let plan = while_deciding(|| drain.plan(&snapshot, Utc::now().timestamp_millis()))?;
     show(&plan, flags.output)?;
     if flags.dry_run == DryRun::Server {
         for node in &drain.nodes {
@@ -108,7 +111,7 @@ async fn drain_nodes(
 
     let work = async {
         session.take_up_marks().await?;
-        let plan = session.plan().await?;
+        let plan = while_planning(session.plan()).await?;
         show(&plan, flags.output)?;
         session.carry_out(&plan).await
     };

@@ -125,7 +125,8 @@ pub(super) fn run(flags: &Flags, registry: &Registry) -> Result<ExitCode> {
     let after = is_html.then(|| Snapshot::new(&cluster.store));
     simulation.policy = source.as_ref().map(policy_name);
     if let Some(policy) = policy {
-        simulation.plan = Some(plan_on(cluster, policy).inspect_err(warn_of_unread)?);
+        simulation.plan =
+            Some(while_deciding(|| plan_on(cluster, policy)).inspect_err(warn_of_unread)?);
     }
     flags.output.echo_warnings(&unread);
     simulation.warnings.extend(unread);

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     api::Cache,
+    cli::progress::while_listing,
     cluster::{Kind, Millis},
     cycle::Needs,
     platform,
@@ -49,7 +50,7 @@ pub(super) fn run(flags: &Flags) -> Result<()> {
             ..Needs::default()
         };
         let cache = Cache::start(&client, needs, false, drop);
-        cache.synced(false).await?;
+        while_listing(cache.synced(false)).await?;
         Ok(Status::new(
             state,
             stored.pause,

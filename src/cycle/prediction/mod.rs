@@ -3,6 +3,7 @@
 mod goal;
 mod goals;
 mod predict;
+mod rater;
 mod second_move;
 mod simulation;
 mod steering;

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Taking a node with less chance than this, in both moves, hardly changes the second move.
-const SLIGHT_CHANCE: f64 = 0.05;
+pub(super) const SLIGHT_CHANCE: f64 = 0.05;
 
 /// The destinations that share one second prediction. Hundreds of nodes can tie, and a prediction
 /// for each would cost the square of the nodes.
@@ -34,8 +34,14 @@ pub(super) fn second_moves<'a>(
     pod: PodRef<'a>,
     destinations: &[(NodeRef<'a>, f64)],
 ) -> Vec<SecondMove<'a>> {
-    let mut likely_next = PlacementOdds::later(state, pod).odds;
-    likely_next.retain(|(_, chance)| *chance >= SLIGHT_CHANCE);
+    let mut likely_next = Vec::new();
+    if destinations
+        .iter()
+        .any(|(_, chance)| *chance < SLIGHT_CHANCE)
+    {
+        likely_next = PlacementOdds::later(state, pod).odds;
+        likely_next.retain(|(_, chance)| *chance >= SLIGHT_CHANCE);
+    }
 
     let mut moves = Vec::new();
     let mut positions = HashMap::default();

@@ -1,25 +1,29 @@
 //! Adds up the chances of the destinations at which a move would not help.
 
-use std::cell::{LazyCell, OnceCell};
+use std::{cell::RefCell, rc::Rc};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{
-    Forecast, Goals, Judge, Mover, Place, Simulation,
-    goals::{NEEDED_CHANCE, Opinion},
-    second_move::second_moves,
+    Forecast, Goals, Mover, Simulation,
+    goals::NEEDED_CHANCE,
+    rater::{Rater, Rating},
+    second_move::{SLIGHT_CHANCE, second_moves},
 };
 use crate::{
-    cluster::{NodeRef, PodRef, marks::Destinations},
+    cluster::{Millis, NodeRef, PodRef, marks::Destinations},
     cycle::{EnabledStrategy, KeepReason, Method, context::Context},
-    placement::{
-        ClusterState, Extent, Glimpses, Misfit, Moment, PlacementOdds, PodFilter, Presence,
-        Standing, Suitability, breaks_own_rule,
-    },
+    placement::{ClusterState, Cutoff, LastRisks, Misfit, PlacementOdds, is_partial},
 };
 
-/// Below this many nodes, the whole odds cost little more than a glimpse.
-const GLIMPSE_FROM_NODES: usize = 1000;
+/// Below this many nodes, the whole odds cost little, and give the very likeliest reason.
+const CUTOFF_FROM_NODES: usize = 1000;
+
+/// Less than 1, so that a part of the odds is likely to be enough if a dispute or two end well.
+const DISPUTED_BADNESS: f64 = 0.8;
+
+/// Room for the ratings of this many nodes is made at once.
+const USUAL_TIES: usize = 100;
 
 /// From this minor version, the scheduler breaks a tie by the order of its list.
 const ORDERED_TIES_SINCE: u32 = 35;
@@ -49,7 +53,7 @@ pub(in crate::cycle) struct Scales<'s, 'a> {
 
 /// A move is too likely not to help.
 pub(super) struct Failure<'a> {
-    /// The likeliest way in which it would not.
+    /// The likeliest way in which it would not, in the part of the odds that was worked out.
     pub reason: KeepReason,
     /// The destinations that were found not to help.
     pub bad_nodes: Vec<NodeRef<'a>>,
@@ -88,177 +92,29 @@ impl<'a> Risks<'a> {
     }
 }
 
-/// What a move comes to if it ends on some node.
-#[derive(Clone, Copy, PartialEq)]
-enum Rating {
-    Helps,
-    Fails(KeepReason),
-    /// Another strategy objects, but the pod must leave its node. A second prediction settles it.
-    Disputed,
-}
-
-/// Rates the destinations of one move in one state.
-struct Rater<'m, 'a> {
-    scales: &'m Scales<'m, 'a>,
-    mover: &'m Mover<'m, 'a>,
-    own: Option<Judge<'m, 'a>>,
-    others: OnceCell<Vec<Opinion<'m, 'a>>>,
-    suitability: Suitability<'a>,
-    rules: OnceCell<Vec<Standing>>,
-}
-
-impl<'m, 'a> Rater<'m, 'a> {
-    fn new(scales: &'m Scales<'m, 'a>, mover: &'m Mover<'m, 'a>) -> Self {
-        Self {
-            scales,
-            mover,
-            own: scales.goals.judge(scales.request.strategy, mover),
-            others: OnceCell::new(),
-            suitability: Suitability::new(&mover.state.index, scales.request.pod),
-            rules: OnceCell::new(),
-        }
-    }
-
-    /// Whether the hard rules that hold now still would, once the pod has gone and its
-    /// replacement runs on this node.
-    fn keeps_hard_rules(&self, node: NodeRef<'a>) -> bool {
-        let MoveRequest {
-            pod,
-            method,
-            is_drained,
-            ..
-        } = self.scales.request;
-        // The scheduler still counts a released pod, so it may pick a zone that needs that pod.
-        if method == Method::Surge && self.mover.fit().broken_rule(node).is_some() {
-            return false;
-        }
-        let state = self.mover.state;
-        let rules = self.rules.get_or_init(|| {
-            let mut rules = Vec::new();
-            if !is_drained {
-                rules.push(Standing::hard_spreads(state, pod));
-                if !breaks_own_rule(state, pod) {
-                    rules.push(Standing::followers(state, pod));
-                }
-            }
-            rules
-        });
-        rules.iter().all(|rule| rule.holds_on(node))
-    }
-
-    fn rate(&self, node: NodeRef<'a>) -> Rating {
-        let Scales {
-            request,
-            goals,
-            context,
-        } = self.scales;
-        let mover = self.mover;
-        let state = mover.state;
-        if node == request.from {
-            return Rating::Fails(KeepReason::ComesBack);
-        }
-        match self
-            .own
-            .as_ref()
-            .map_or(Place::NoBetter, |judge| judge(node))
-        {
-            Place::Unwanted => return Rating::Fails(KeepReason::EvictedAgain),
-            Place::NoBetter if mover.loses_redundancy_on(node) => {
-                return Rating::Fails(KeepReason::LosesRedundancy);
-            }
-            Place::NoBetter => return Rating::Fails(KeepReason::NoBetter),
-            Place::Better => {}
-        }
-        if request.pinned_to.is_some_and(|wanted| wanted != node) {
-            return Rating::Fails(KeepReason::NoBetter);
-        }
-        let can_stay = LazyCell::new(|| mover.fit().admits(request.from));
-        if state.closed_nodes().contains(node) || (node.is_due_for_removal() && *can_stay) {
-            return Rating::Fails(KeepReason::DestinationClosed);
-        }
-        let is_awaited = state.has_any(Presence::Expected) || state.has_nominee(node);
-        if is_awaited && !mover.fit().admits(node) {
-            return Rating::Fails(KeepReason::RoomPromised);
-        }
-        match self.suitability.misfit(node) {
-            Some(Misfit::Processor) if request.may_try_processor => {}
-            Some(misfit) => return Rating::Fails(KeepReason::Unsuitable(misfit)),
-            None => {}
-        }
-        if !self.keeps_hard_rules(node) {
-            return Rating::Fails(KeepReason::BreaksRule);
-        }
-
-        let others = self
-            .others
-            .get_or_init(|| goals.opinions(context, mover, Some(request.strategy)));
-        if !others.iter().any(|opinion| opinion.objects(mover, node)) {
-            Rating::Helps
-        } else if *can_stay {
-            Rating::Fails(KeepReason::EvictedAgain)
-        } else {
-            Rating::Disputed
-        }
-    }
-}
-
 impl<'a> Scales<'_, 'a> {
-    /// On a large cluster most moves that fail can be seen to in a glimpse. Steering needs every
-    /// bad node, so it takes none.
+    /// The forecast, if the chance that the move helps is high enough.
     pub(super) fn weigh(
         &self,
-        simulation: &mut Simulation<'a>,
-    ) -> Result<Forecast<'a>, Failure<'a>> {
-        let scheduler = simulation.state().index.scheduler;
-        let takes_glimpse = self.context.snapshot.nodes().len() >= GLIMPSE_FROM_NODES
-            && !self.request.may_steer
-            && scheduler.knows(&self.request.pod);
-        if !takes_glimpse {
-            return self.weigh_to(Extent::Whole, simulation);
-        }
-        let result = self.weigh_after_glimpses(simulation);
-        simulation.glimpses.record(result.is_ok());
-        result
-    }
-
-    fn weigh_after_glimpses(
-        &self,
-        simulation: &mut Simulation<'a>,
-    ) -> Result<Forecast<'a>, Failure<'a>> {
-        for extent in simulation.glimpses.extents() {
-            self.weigh_to(extent, simulation)?;
-        }
-        let whole = self.weigh_to(Extent::Whole, simulation);
-        if let Err(failure) = &whole {
-            let filter = PodFilter::new(simulation.state(), self.request.pod, Moment::Now);
-            simulation.glimpses = Glimpses::after_failure(&filter, &failure.bad_nodes);
-        }
-        whole
-    }
-
-    fn weigh_to(
-        &self,
-        extent: Extent,
         simulation: &mut Simulation<'a>,
     ) -> Result<Forecast<'a>, Failure<'a>> {
         let pod = self.request.pod;
         let has_scores = simulation.state().index.scheduler.knows(&pod);
         let grace = simulation.grace_of(&pod);
         let outranked = simulation.outranked_by(&pod);
+        let last_risks = Rc::clone(&simulation.last_risks);
         let states = simulation.states_mut();
         let weight = 1.0 / states.len() as f64;
+        let may_cut_short =
+            has_scores && states.len() == 1 && outranked.is_empty() && self.may_cut_short();
         let mut risks = Risks::default();
         let mut placements = Vec::new();
         for state in states {
-            let before = state.checkpoint();
-            for (nominated, node) in &outranked {
-                state.withdraw(*nominated, *node);
-            }
-            let mut placement = match self.request.method {
-                Method::Evict => PlacementOdds::evicted_to(extent, state, pod, grace),
-                Method::Surge => PlacementOdds::surged(extent, state, pod),
+            let quick = may_cut_short.then(|| self.rate_quickly(state, grace, &last_risks));
+            let (mut placement, ratings) = match quick.flatten() {
+                Some(rated) => rated,
+                None => self.rate_whole(state, grace, &outranked),
             };
-            state.rollback(before);
             // If the replacement fits nowhere in even one state, the pod stays: it could be left Pending.
             if placement.odds.is_empty() {
                 return Err(Failure {
@@ -266,7 +122,6 @@ impl<'a> Scales<'_, 'a> {
                     bad_nodes: Vec::new(),
                 });
             }
-            let ratings = self.rate_all(state, &placement.odds);
             let can_help = ratings.contains(&Rating::Helps);
             // For an unknown scheduler, it is enough that a better node passes the filters.
             for (rating, (node, chance)) in ratings.iter().zip(&placement.odds) {
@@ -277,7 +132,7 @@ impl<'a> Scales<'_, 'a> {
                 }
             }
             let mut reasons = risks.by_reason.iter();
-            if risks.total() > self.accepted_risk() + 1e-9
+            if self.is_too_risky(risks.total())
                 || reasons.any(|(reason, _)| self.would_do_harm(*reason))
             {
                 return Err(risks.into_failure());
@@ -300,6 +155,10 @@ impl<'a> Scales<'_, 'a> {
         self.request.method == Method::Evict && matches!(reason, KeepReason::Unsuitable(_))
     }
 
+    fn is_too_risky(&self, risk: f64) -> bool {
+        risk > self.accepted_risk() + 1e-9
+    }
+
     /// Where ties are not random, one bad node among a hundred that tie may win every time.
     fn accepted_risk(&self) -> f64 {
         if self.context.snapshot.minor >= Some(ORDERED_TIES_SINCE) {
@@ -309,37 +168,129 @@ impl<'a> Scales<'_, 'a> {
         }
     }
 
-    /// Rates each destination, and settles the disputed ones.
-    fn rate_all(
+    /// Steering needs every bad node, and a drain acts on the reason.
+    fn may_cut_short(&self) -> bool {
+        self.context.snapshot.nodes().len() >= CUTOFF_FROM_NODES
+            && !self.request.may_steer
+            && !self.request.is_drained
+    }
+
+    fn odds(
+        &self,
+        cutoff: Option<&Cutoff<'_, 'a>>,
+        state: &ClusterState<'a>,
+        grace: Millis,
+    ) -> PlacementOdds<'a> {
+        let pod = self.request.pod;
+        match self.request.method {
+            Method::Evict => PlacementOdds::evicted_until(cutoff, state, pod, grace),
+            Method::Surge => PlacementOdds::surged(cutoff, state, pod),
+        }
+    }
+
+    /// The odds, and a rating of each destination. The scheduler ignores the `outranked` pods.
+    fn rate_whole(
+        &self,
+        state: &mut ClusterState<'a>,
+        grace: Millis,
+        outranked: &[(PodRef<'a>, NodeRef<'a>)],
+    ) -> (PlacementOdds<'a>, Vec<Rating>) {
+        let before = state.checkpoint();
+        for (nominated, node) in outranked {
+            state.withdraw(*nominated, *node);
+        }
+        let placement = self.odds(None, state, grace);
+        state.rollback(before);
+        let mut ratings: Vec<_> = {
+            let mover = self.mover(state);
+            let rater = Rater::new(self, &mover);
+            placement
+                .odds
+                .iter()
+                .map(|(node, _)| rater.rate(*node))
+                .collect()
+        };
+        let disputed = Vec::from_iter(disputes(&ratings));
+        self.settle(state, &placement.odds, &mut ratings, &disputed);
+        (placement, ratings)
+    }
+
+    /// The same, or a part of it that has too much risk. `None` if a part was not enough after all.
+    fn rate_quickly(
+        &self,
+        state: &mut ClusterState<'a>,
+        grace: Millis,
+        last_risks: &LastRisks,
+    ) -> Option<(PlacementOdds<'a>, Vec<Rating>)> {
+        let (placement, mut ratings) = self.rate_until_too_risky(state, grace, last_risks);
+        let is_partial = is_partial(&placement.odds);
+        let fails = |ratings: &[Rating]| self.is_too_risky(sure_risk(&placement.odds, ratings));
+        let chance = |at: &usize| placement.odds[*at].1;
+        let (mut likely, unlikely): (Vec<_>, Vec<_>) =
+            disputes(&ratings).partition(|at| chance(at) >= SLIGHT_CHANCE);
+        likely.sort_by(|a, b| chance(a).total_cmp(&chance(b)));
+        while !fails(&ratings)
+            && let Some(likeliest) = likely.pop()
+        {
+            self.settle(state, &placement.odds, &mut ratings, &[likeliest]);
+        }
+        // Unlikely nodes share a second prediction, which takes the whole odds to choose.
+        if !is_partial && !fails(&ratings) {
+            self.settle(state, &placement.odds, &mut ratings, &unlikely);
+        }
+        (!is_partial || fails(&ratings)).then_some((placement, ratings))
+    }
+
+    /// Stops once a part of the odds seems to have too much risk, and settles no dispute.
+    fn rate_until_too_risky(
+        &self,
+        state: &ClusterState<'a>,
+        grace: Millis,
+        last_risks: &LastRisks,
+    ) -> (PlacementOdds<'a>, Vec<Rating>) {
+        let mover = self.mover(state);
+        let rater = Rater::new(self, &mover);
+        let known = RefCell::new(HashMap::with_capacity(USUAL_TIES));
+        let rate = |node: NodeRef<'a>| {
+            *known
+                .borrow_mut()
+                .entry(node.id)
+                .or_insert_with(|| rater.rate(node))
+        };
+        let cutoff = Cutoff {
+            badness: &|node| match rate(node) {
+                Rating::Fails(_) => 1.0,
+                Rating::Disputed => DISPUTED_BADNESS,
+                Rating::Helps => 0.0,
+            },
+            accepted_risk: self.accepted_risk(),
+            last_risks,
+        };
+        let placement = self.odds(Some(&cutoff), state, grace);
+        let ratings = placement.odds.iter().map(|(node, _)| rate(*node)).collect();
+        (placement, ratings)
+    }
+
+    /// Settles the disputes over the destinations at some positions.
+    fn settle(
         &self,
         state: &mut ClusterState<'a>,
         destinations: &[(NodeRef<'a>, f64)],
-    ) -> Vec<Rating> {
-        let mut ratings = Vec::with_capacity(destinations.len());
-        let mut disputed = Vec::new();
-        {
-            let mover = self.mover(state);
-            let rater = Rater::new(self, &mover);
-            for &(node, chance) in destinations {
-                let rating = rater.rate(node);
-                if rating == Rating::Disputed {
-                    disputed.push((node, chance));
-                }
-                ratings.push(rating);
-            }
+        ratings: &mut [Rating],
+        positions: &[usize],
+    ) {
+        if positions.is_empty() {
+            return;
         }
-        if disputed.is_empty() {
-            return ratings;
-        }
+        let disputed = Vec::from_iter(positions.iter().map(|at| destinations[*at]));
         let blocked = self.evicted_again_from(state, &disputed);
-        for (rating, (node, _)) in ratings.iter_mut().zip(destinations) {
-            if blocked.contains(&node.id) {
-                *rating = Rating::Fails(KeepReason::EvictedAgain);
-            } else if *rating == Rating::Disputed {
-                *rating = Rating::Helps;
-            }
+        for (at, (node, _)) in positions.iter().zip(disputed) {
+            ratings[*at] = if blocked.contains(&node.id) {
+                Rating::Fails(KeepReason::EvictedAgain)
+            } else {
+                Rating::Helps
+            };
         }
-        ratings
     }
 
     /// The ids of the disputed nodes from which another strategy would really move the pod on.
@@ -355,15 +306,15 @@ impl<'a> Scales<'_, 'a> {
             .goals
             .opinions(self.context, &mover, Some(self.request.strategy))
         {
-            for second in second_moves
-                .iter()
-                .filter(|second| opinion.would_move(&second.odds))
-            {
+            for second in &second_moves {
                 let unwanted = second
                     .from
                     .iter()
                     .filter(|node| opinion.objects(&mover, **node));
-                blocked.extend(unwanted.map(|node| node.id));
+                let ids = Vec::from_iter(unwanted.map(|node| node.id));
+                if !ids.is_empty() && opinion.would_move(&second.odds) {
+                    blocked.extend(ids);
+                }
             }
         }
         blocked
@@ -409,4 +360,18 @@ impl<'a> Scales<'_, 'a> {
     fn mover<'m>(&self, state: &'m ClusterState<'a>) -> Mover<'m, 'a> {
         Mover::new(state, self.request.pod, self.request.from)
     }
+}
+
+/// The chance of the destinations that fail whatever comes of the disputes.
+fn sure_risk(odds: &[(NodeRef<'_>, f64)], ratings: &[Rating]) -> f64 {
+    let failing = odds
+        .iter()
+        .zip(ratings)
+        .filter(|(_, rating)| matches!(rating, Rating::Fails(_)));
+    failing.map(|((_, chance), _)| chance).sum()
+}
+
+/// The positions of the disputed ratings.
+fn disputes(ratings: &[Rating]) -> impl Iterator<Item = usize> {
+    (0..ratings.len()).filter(|at| ratings[*at] == Rating::Disputed)
 }

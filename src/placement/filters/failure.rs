@@ -20,6 +20,19 @@ pub(crate) enum FilterFailure<'a> {
     Repelled(&'a PodTerm),
 }
 
+impl FilterFailure<'_> {
+    /// Like `==` for the failures of one pod, but it does not read the rules.
+    pub fn is(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Skew(own), Self::Skew(other)) => std::ptr::eq(own, other),
+            (Self::Affinity(own), Self::Affinity(other))
+            | (Self::AntiAffinity(own), Self::AntiAffinity(other))
+            | (Self::Repelled(own), Self::Repelled(other)) => std::ptr::eq(own, other),
+            _ => self == other,
+        }
+    }
+}
+
 impl fmt::Display for FilterFailure<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -49,7 +49,7 @@ impl<'a> PodTopologySpread<'a> {
             } else {
                 domains
                     .iter()
-                    .map(|domain| pods.by_domain[*domain])
+                    .map(|domain| pods.in_domain(*domain))
                     .min()
                     .unwrap_or(0)
             };

@@ -411,17 +411,28 @@ impl<'a> ClusterState<'a> {
         is_counted: impl Fn(Presence) -> bool,
         without: Option<PodRef<'a>>,
     ) -> Counts {
-        self.read_tally(group, topology, nodes, |tally| {
-            let mut counts = tally.counts(&is_counted);
-            if let Some(pod) = without
-                && group.binary_search(&pod.cohort).is_ok()
-                && self.presence(pod).is_some_and(&is_counted)
-                && let Some(domain) = pod.node().and_then(|node| tally.domain(node))
-            {
-                counts.by_domain[domain] -= 1;
+        let domain_of = |node| topology.domain(node).filter(|_| nodes.contains(node));
+        let mut counts = if self.index.groups.is_small(group) {
+            let mut counts = Counts::new(topology, self.members(group).count());
+            for (node, presence) in self.members(group) {
+                if is_counted(presence)
+                    && let Some(domain) = domain_of(node)
+                {
+                    counts.add(domain, 1);
+                }
             }
             counts
-        })
+        } else {
+            self.read_tally(group, topology, nodes, |tally| tally.counts(&is_counted))
+        };
+        if let Some(pod) = without
+            && group.binary_search(&pod.cohort).is_ok()
+            && self.presence(pod).is_some_and(&is_counted)
+            && let Some(domain) = pod.node().and_then(domain_of)
+        {
+            counts.add(domain, -1);
+        }
+        counts
     }
 
     /// The same as topology spread counts them, which leaves out the pods that are going.
@@ -482,6 +493,16 @@ impl<'a> ClusterState<'a> {
         })
     }
 
+    /// The pods of a group that take room, and those that are assumed.
+    fn members(&self, group: &Group) -> impl Iterator<Item = (NodeRef<'a>, Presence)> {
+        group.iter().flat_map(|cohort| {
+            let existing = self.index.snapshot.members(*cohort);
+            let existing = existing.filter_map(|pod| Some((pod.node()?, self.presence(pod)?)));
+            let assumed = self.arrivals_by_cohort.get(cohort).into_iter().flatten();
+            existing.chain(assumed.copied())
+        })
+    }
+
     /// A small group is counted afresh: a tally for each of 150,000 would take 50 MiB.
     fn read_tally<T>(
         &self,
@@ -490,12 +511,7 @@ impl<'a> ClusterState<'a> {
         nodes: &Rc<NodeSet>,
         read: impl FnOnce(&Tally) -> T,
     ) -> T {
-        let members = group.iter().flat_map(|cohort| {
-            let existing = self.index.snapshot.members(*cohort);
-            let existing = existing.filter_map(|pod| Some((pod.node()?, self.presence(pod)?)));
-            let assumed = self.arrivals_by_cohort.get(cohort).into_iter().flatten();
-            existing.chain(assumed.copied())
-        });
+        let members = self.members(group);
         if self.index.groups.is_small(group) {
             return read(&Tally::new(topology, nodes, members));
         }

@@ -21,8 +21,15 @@ pub(super) type Size = (Demand, [i64; 2], *const Profile, Moment);
 #[derive(Default)]
 pub(crate) struct ScoredNodes {
     pub with_room: NodeSet,
-    /// By node, the weighted resource scores; `None` until someone needs them.
-    pub scores: Vec<Option<u32>>,
+    /// By node, the weighted resource scores; [`Self::UNKNOWN`] until someone needs them.
+    pub scores: Vec<u32>,
+    /// The scores are kept for later pods of this size.
+    pub are_kept: bool,
+}
+
+impl ScoredNodes {
+    /// Higher than any score, so that a search for the best comes upon it.
+    pub const UNKNOWN: u32 = u32::MAX;
 }
 
 #[derive(Default)]
@@ -63,7 +70,9 @@ impl ResourceScoreCache {
             *self = Self::default();
         }
         let entry = if self.by_size.len() < MOST_SIZES || self.by_size.contains_key(&size) {
-            self.by_size.entry(size).or_default()
+            let entry = self.by_size.entry(size).or_default();
+            entry.nodes.are_kept = true;
+            entry
         } else {
             if self.size_in_spare.as_ref() != Some(&size) {
                 self.size_in_spare = Some(size);
@@ -81,12 +90,15 @@ impl ResourceScoreCache {
                 entry.nodes.with_room.set(node, has_room(node));
             }
             entry.nodes.scores.clear();
-            entry.nodes.scores.resize(snapshot.nodes().len(), None);
+            entry
+                .nodes
+                .scores
+                .resize(snapshot.nodes().len(), ScoredNodes::UNKNOWN);
         } else {
             for id in changed {
                 let node = snapshot.node(*id);
                 entry.nodes.with_room.set(node, has_room(node));
-                entry.nodes.scores[node.index()] = None;
+                entry.nodes.scores[node.index()] = ScoredNodes::UNKNOWN;
             }
         }
         entry.changes_seen = self.changed_nodes.len();

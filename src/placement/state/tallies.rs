@@ -52,22 +52,16 @@ impl Tally {
     }
 
     pub fn counts(&self, is_counted: impl Fn(Presence) -> bool) -> Counts {
-        let mut by_domain = vec![0; self.topology.size];
-        let mut occupied = Vec::with_capacity(self.by_domain.len());
+        let counted = Presence::ALL.map(|presence| (presence, is_counted(presence)));
+        let mut counts = Counts::new(&self.topology, self.by_domain.len());
         for (domain, by_presence) in &self.by_domain {
-            let domain = *domain as usize;
-            for presence in Presence::ALL {
-                if is_counted(presence) {
-                    by_domain[domain] += by_presence[presence as usize];
-                }
+            let mut pods = 0;
+            for (presence, is_counted) in counted {
+                pods += by_presence[presence as usize] * i32::from(is_counted);
             }
-            occupied.push(domain);
+            counts.add(*domain as usize, pods);
         }
-        Counts {
-            topology: Rc::clone(&self.topology),
-            by_domain,
-            occupied,
-        }
+        counts
     }
 }
 

@@ -119,9 +119,7 @@ fn observe(state: &ClusterState<'_>) -> Vec<String> {
             let verdict = verdict.map_err(|failure| failure.to_string());
             seen.push(format!("{pod} on {}: {verdict:?}", node.name()));
         }
-        for (node, chance) in
-            PlacementOdds::surged(crate::placement::Extent::Whole, state, pod).odds
-        {
+        for (node, chance) in PlacementOdds::surged(None, state, pod).odds {
             seen.push(format!("{pod} surges to {}: {chance}", node.name()));
         }
     }

@@ -97,14 +97,7 @@ impl<'a> Goal<'a> for BelowTarget<'a> {
         }
         let survey = &self.survey;
         let pod_usage = move |name: &str| self.pod_usage(mover, pod, name);
-        let with_pod = move |node, name: &str| {
-            let added = if survey.source == Source::Requests && node != mover.from() {
-                mover.replacement_request(name) as f64
-            } else {
-                pod_usage(name)
-            };
-            self.percent(mover, node, name, added)
-        };
+        let with_pod = move |node, name: &str| self.percent(mover, node, name, pod_usage(name));
         let relieves_its_node = exceeds(&survey.upper, |name| {
             with_pod(mover.from(), name).filter(|_| pod_usage(name) > 0.0)
         });
@@ -116,9 +109,27 @@ impl<'a> Goal<'a> for BelowTarget<'a> {
         let would_act = self
             .strategy
             .acts_with(self.underused + usize::from(leaves_underused));
+        // Hundreds of nodes can tie, so what does not depend on the node is looked up once.
+        let mut limits = Vec::new();
+        for (name, target) in &survey.upper {
+            limits.push((name.as_str(), *target, mover.replacement_request(name)));
+        }
+        let loads = mover.state.loads(Moment::Settled);
+        let is_overused = move |node: NodeRef<'a>| {
+            if survey.source != Source::Requests || node == mover.from() {
+                return exceeds(&survey.upper, |name| with_pod(node, name));
+            }
+            limits.iter().any(|(name, target, added)| {
+                let requested = loads[node.index()]
+                    .requests
+                    .get(name)
+                    .saturating_add(*added);
+                percent(requested, node.allocatable.get(name)).is_some_and(|used| used > *target)
+            })
+        };
         Some(Box::new(move |node| {
             let is_known = survey.source == Source::Requests || self.reading(node).is_some();
-            let is_overused = exceeds(&survey.upper, |name| with_pod(node, name));
+            let is_overused = is_overused(node);
             let better = is_known && !is_overused && relieves_its_node;
             Place::rate(is_overused && would_act, better)
         }))

@@ -60,7 +60,7 @@ impl<'a> Domains<'a> {
     }
 
     pub fn size(&self, domain: usize) -> i32 {
-        self.counts.by_domain[domain]
+        self.counts.in_domain(domain)
     }
 
     pub fn sizes(&self) -> impl Iterator<Item = i32> {
