@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=schema.json
-# New nodes stay empty, because the scheduler never moves a running pod. This fills them.
+# New nodes stay empty, because the scheduler never moves a running pod. This fills them,
+# by load alone. fix-placement parts the replicas that had to share a node.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 maxNoOfPodsToEvictPerNode: 5
@@ -14,8 +15,6 @@ profiles:
         args:
           podProtections:
             extraEnabled: [PodsWithReadWriteOnce]
-      # Replicas that had to share a node can now have one each.
-      - name: RemoveDuplicates
       # While some node's requests are 5 points below the mean, pods leave those 2 points above it.
       # Keep the second number small: adding 3 nodes to 30 half-full ones lowers the mean by 4.5.
       - name: LowNodeUtilization
@@ -25,7 +24,7 @@ profiles:
           targetThresholds: {cpu: 2, memory: 2}
     plugins:
       balance:
-        enabled: [RemoveDuplicates, LowNodeUtilization]
+        enabled: [LowNodeUtilization]
   # Pods with no requests show only in a node's number of pods. One point is about one pod, on a
   # node with room for 110. If all your pods have requests, delete this profile: it can also move
   # a few pods between old nodes.

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=schema.json
-# During a zone's outage its pods are replaced in the other zones, and stay there. This moves them back.
+# During a zone's outage its pods are replaced in the other zones, and stay there. This moves back
+# the pods that prefer the zone. fix-placement moves those of workloads that ask to be spread.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 # A zone that is still coming up is no place to send pods.
@@ -16,16 +17,9 @@ profiles:
         args:
           podProtections:
             extraEnabled: [PodsWithReadWriteOnce]
-      # Pods that prefer the zone.
       - name: RemovePodsViolatingNodeAffinity
         args:
           nodeAffinityType: [preferredDuringSchedulingIgnoredDuringExecution]
-      # Workloads that ask to be spread, strictly or not.
-      - name: RemovePodsViolatingTopologySpreadConstraint
-        args:
-          constraints: [DoNotSchedule, ScheduleAnyway]
     plugins:
       deschedule:
         enabled: [RemovePodsViolatingNodeAffinity]
-      balance:
-        enabled: [RemovePodsViolatingTopologySpreadConstraint]

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
 # Pods that prefer spot nodes fall back to on-demand ones when spot capacity runs out, and the
-# scheduler never moves them back. This does, with no downtime. The guide is in docs/moves.md.
+# scheduler never moves them back. This does, with no downtime. The guide is in docs/rebalance.md.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 moves:

@@ -1,6 +1,6 @@
 //! Lets a test compare a page of the manual with the code. `tests/cli` includes this file too.
 //!
-//! Paths start at the repository's root, as in `docs/flags.md`. With `INSTA_UPDATE=always`, a file
+//! Paths start at the repository's root, as in `docs/reference/flags.md`. With `INSTA_UPDATE=always`, a file
 //! that is out of date is rewritten instead of failing the test.
 
 use std::{
@@ -36,7 +36,7 @@ pub(crate) fn assert_current(path: &str, expected: &str) {
     let may_update = std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always");
     assert!(
         may_update,
-        "{path} is out of date; run INSTA_UPDATE=always cargo test --lib --test cli"
+        "{path} is out of date; run this test again with INSTA_UPDATE=always"
     );
     if let Err(error) = fs::write(in_repository(path), expected) {
         panic!("cannot write {path}: {error}");

@@ -60,7 +60,7 @@ deschedulerPolicy:
 #   dry-run: true
 #   timing: non-sliding
 #   prediction: "off"
-#   recipe: after-scale-up   (in place of deschedulerPolicy.profiles)
+#   recipe: fix-placement   (in place of deschedulerPolicy.profiles)
 #   metrics-push-url: http://pushgateway.monitoring:9091
 cmdOptions:
   v: 3

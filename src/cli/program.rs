@@ -14,7 +14,7 @@ use crate::{retry::RateLimiter, strategy::Registry};
 const EXAMPLES: &str = "\
 Examples:
   reseat plan --demo                      See what it does, with no cluster
-  reseat plan --recipe after-scale-up     See what a built-in policy would evict
+  reseat plan --recipe fix-placement      See what a built-in policy would evict
   reseat plan -f policy.yaml              The same for your own
   reseat -f policy.yaml                   Evict once, as a CronJob does
   reseat -f policy.yaml --descheduling-interval 5m

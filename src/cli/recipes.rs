@@ -11,8 +11,8 @@ use crate::policy::Recipe;
 
 const EXAMPLES: &str = "\
 Examples:
-  reseat plan --recipe after-scale-up
-  reseat recipes after-scale-up > policy.yaml";
+  reseat plan --recipe fix-placement
+  reseat recipes fix-placement > policy.yaml";
 
 /// List the built-in policies, or print one
 #[derive(Args)]

@@ -275,7 +275,7 @@ mod tests {
         let command = Inert::augment_args(Command::new("reseat"));
         let flags: BTreeSet<_> = command.get_arguments().filter_map(Arg::get_long).collect();
         let list: String = flags.iter().map(|flag| format!("- `--{flag}`\n")).collect();
-        manual::assert_generated("docs/flags.md", "inert", &list);
+        manual::assert_generated("docs/reference/flags.md", "inert", &list);
     }
 
     #[test]

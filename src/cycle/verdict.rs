@@ -368,6 +368,6 @@ mod tests {
             let (label, sentence, setting) = reason.words();
             table += &format!("| `{label}` | {sentence} | {setting} |\n");
         }
-        crate::manual::assert_generated("docs/metrics.md", "reasons", &table);
+        crate::manual::assert_generated("docs/reference/metrics.md", "reasons", &table);
     }
 }

@@ -22,8 +22,8 @@ impl Recipe {
     /// By name. A test compares this list with the folder.
     #[rustfmt::skip]
     pub const ALL: &[Self] = &[
-        recipe!("after-scale-up", "Fill new nodes"),
-        recipe!("after-zone-returns", "Move pods back into a zone after its outage"),
+        recipe!("after-scale-up", "Fill new nodes, by evening out the load"),
+        recipe!("after-zone-returns", "Move pods back to a zone that they prefer"),
         recipe!("bin-packing", "Empty the nodes that the cluster can do without"),
         recipe!("failed-pods", "Remove failed pods, and restart stuck ones"),
         recipe!("fix-placement", "Make the moves that `reseat check` suggests, and even out replicas"),

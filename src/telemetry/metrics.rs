@@ -372,7 +372,7 @@ mod tests {
 
     #[test]
     fn the_manual_has_a_row_for_every_metric_and_no_other() {
-        let page = manual::read("docs/metrics.md");
+        let page = manual::read("docs/reference/metrics.md");
         let documented: BTreeSet<String> = page
             .lines()
             .filter(|line| line.starts_with("| `descheduler_"))

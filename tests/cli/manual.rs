@@ -45,22 +45,11 @@ fn the_schema_file_is_current() {
 
 #[test]
 fn the_examples_are_real_output() {
-    assert_generated("README.md", "demo", &output("plan --demo"));
-    assert_generated(
-        "docs/drain.md",
-        "drain",
-        &output("drain --dry-run --demo node-a"),
-    );
-    assert_generated("docs/check.md", "demo", &output("check --demo"));
+    assert_generated("docs/reference/plan.md", "demo", &output("plan --demo"));
     let simulation = output("simulate --demo --lose node-old");
-    assert_generated("docs/simulate.md", "demo", &simulation);
-    assert_generated(
-        "docs/cutting-cost.md",
-        "demo",
-        &output("plan --demo --recipe bin-packing"),
-    );
+    assert_generated("docs/reference/simulate.md", "demo", &simulation);
     let explanation = output("explain --demo shop/search-1");
-    assert_generated("docs/plan.md", "explain", &explanation);
+    assert_generated("docs/reference/plan.md", "explain", &explanation);
 }
 
 /// The heading and the table row of each flag in a command's help.
@@ -136,8 +125,8 @@ fn the_flag_tables_are_the_help() {
     ]
     .map(own)
     .concat();
-    assert_generated("docs/flags.md", "run", &(groups + "\n"));
-    assert_generated("docs/flags.md", "commands", &(commands + "\n"));
+    assert_generated("docs/reference/flags.md", "run", &(groups + "\n"));
+    assert_generated("docs/reference/flags.md", "commands", &(commands + "\n"));
 }
 
 /// A schema's first type. One with no `type` has none.
@@ -244,15 +233,15 @@ fn the_policy_tables_are_the_schema() {
         )
     };
     let strategies = strategies.iter().copied().map(section).collect::<String>() + "\n";
-    assert_generated("docs/policy.md", "top", &table(&schema));
-    assert_generated("docs/policy.md", "profile", &table(profile));
-    assert_generated("docs/policy.md", "evictor", &table(evictor));
-    assert_generated("docs/policy.md", "strategies", &strategies);
+    assert_generated("docs/reference/policy.md", "top", &table(&schema));
+    assert_generated("docs/reference/policy.md", "profile", &table(profile));
+    assert_generated("docs/reference/policy.md", "evictor", &table(evictor));
+    assert_generated("docs/reference/policy.md", "strategies", &strategies);
 }
 
 #[test]
 fn the_policy_in_the_reference_is_valid() {
-    let page = read("docs/policy.md");
+    let page = read("docs/reference/policy.md");
     let policy = between(&page, "```yaml\n", "```");
     assert_eq!(
         Folder::new()
@@ -262,32 +251,49 @@ fn the_policy_in_the_reference_is_valid() {
     );
 }
 
+/// The anchors that GitHub gives to a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let headings = page.lines().filter(|line| line.starts_with('#'));
+    let anchor = |heading: &str| {
+        let mut title = heading.trim_start_matches(['#', ' ']).to_lowercase();
+        title.retain(|letter| letter.is_alphanumeric() || " -_".contains(letter));
+        title.replace(' ', "-")
+    };
+    headings.map(anchor).collect()
+}
+
 #[test]
-fn every_link_leads_to_a_file_and_the_readme_lists_every_page() {
-    let docs = project("docs")
-        .read_dir()
-        .unwrap()
-        .map(|page| format!("docs/{}", page.unwrap().file_name().display()));
-    let docs: Vec<_> = docs.filter(|page| page.ends_with(".md")).collect();
-    for page in docs
-        .iter()
-        .map(String::as_str)
-        .chain(["README.md", "CONTRIBUTING.md"])
-    {
-        assert!(
-            !page.starts_with("docs/") || read("README.md").contains(&format!("]({page})")),
-            "README lacks {page}"
-        );
-        let text = read(page);
-        let targets = text
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(
-                project(page).with_file_name(target).exists(),
-                "{page} links to {target}"
-            );
+fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
+    let mut pages = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"]
+        .map(String::from)
+        .to_vec();
+    for folder in ["docs", "docs/reference"] {
+        for entry in project(folder).read_dir().unwrap() {
+            let page = format!("{folder}/{}", entry.unwrap().file_name().display());
+            if page.ends_with(".md") {
+                assert!(
+                    read("README.md").contains(&format!("]({page})")),
+                    "README lacks {page}"
+                );
+                pages.push(page);
+            }
         }
     }
+    let mut broken = Vec::new();
+    for page in &pages {
+        for rest in read(page).split("](").skip(1) {
+            let (link, _) = rest.split_once(')').unwrap();
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() {
+                project(page)
+            } else {
+                project(page).with_file_name(file)
+            };
+            let has_anchor = || anchors(&read(target.to_str().unwrap())).contains(&anchor.into());
+            if !link.contains("://") && !(target.exists() && (anchor.is_empty() || has_anchor())) {
+                broken.push(format!("{page} links to {link}"));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }

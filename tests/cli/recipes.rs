@@ -177,7 +177,7 @@ fn after_a_scale_up_the_new_node_fills() {
     ]
     .concat();
     let plan = plan(folder("after-scale-up"), &cluster, "--cycles 5");
-    assert_eq!(moves(&plan), ["web-1 to new", "api-1 to new"]);
+    assert_eq!(moves(&plan), ["db-1 to new"]);
     assert_eq!(plan["ending"], "settles");
 }
 
@@ -237,7 +237,9 @@ fn after_a_zone_returns_its_pods_go_back() {
         json!({"spec": {"affinity": prefers_c}}),
     ));
     let back = plan(folder("after-zone-returns"), &cluster, "--cycles 5");
-    assert_eq!(moves(&back), ["db-1 to c", "web-1 to c"]);
+    assert_eq!(moves(&back), ["db-1 to c"]);
+    let spread = plan(folder("fix-placement"), &cluster, "--cycles 5");
+    assert_eq!(moves(&spread), ["web-1 to c"]);
     assert_eq!(back["ending"], "settles");
 
     cluster[0]["status"]["conditions"] = json!([{"type": "Ready", "status": "False"}]);
@@ -577,4 +579,59 @@ fn every_report_shows_what_the_nodes_cost() {
         page.contains("cost 365 a month, in place of 1825"),
         "{page}"
     );
+}
+
+#[test]
+fn check_shows_the_notes_that_nobody_acts_on_only_when_asked() {
+    let critical =
+        json!({"metadata": {"namespace": "kube-system"}, "spec": {"priority": 2_000_000_000}});
+    let cluster = [
+        node("a"),
+        node("b"),
+        with(pod("coredns-1", "a", 100), critical),
+        pod("web-1", "b", 100),
+    ];
+    let folder = Folder::new().file("cluster.json", snapshot(cluster));
+    let check = |flags: &str| {
+        folder
+            .run(&format!("check --snapshot cluster.json {flags}"))
+            .stdout
+    };
+
+    let by_default = check("");
+    assert!(by_default.contains("shop/web"), "{by_default}");
+    assert!(
+        by_default.contains("--all shows 3 more notes."),
+        "{by_default}"
+    );
+    for idle in ["kube-system", "largest-pod"] {
+        assert!(!by_default.contains(idle), "{by_default}");
+        assert!(check("--all").contains(idle) && check("-o json").contains(idle));
+    }
+}
+
+#[test]
+fn bin_packing_moves_only_a_pod_with_a_budget_off_a_cordoned_node_and_calls_that_no_saving() {
+    let taint = json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"});
+    let cordoned = with(
+        node("a"),
+        json!({"spec": {"unschedulable": true, "taints": [taint]}}),
+    );
+    let budget = json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+        "metadata": {"namespace": "shop", "name": "web"},
+        "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}},
+        "status": {"disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1},
+    });
+    let mut cluster = vec![
+        cordoned,
+        node("b"),
+        pod("web-1", "a", 100),
+        pod("db-1", "b", 100),
+    ];
+    assert_eq!(moves(&plan(folder("bin-packing"), &cluster, "")), [""; 0]);
+    cluster.push(budget);
+    let drained = plan(folder("bin-packing"), &cluster, "");
+    assert_eq!(moves(&drained), ["web-1 to b"]);
+    assert_eq!(drained["freed"]["nodes"], 0);
 }

@@ -115,7 +115,7 @@ fn every_format_says_which_kinds_were_not_read() {
             }
         }
     }
-    let table = folder.run("check --snapshot cluster").stdout;
+    let table = folder.run("check --all --snapshot cluster").stdout;
     assert!(
         table.contains("on 2 nodes. Not everything could be checked.\n"),
         "{table}"

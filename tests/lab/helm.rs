@@ -1,7 +1,6 @@
 //! Runs Helm apart from the settings of whoever runs the tests.
 
-use std::env;
-use std::process::Command;
+use std::{env, ffi::OsStr, process::Command};
 
 use super::process::{Scratch, isolated, tool};
 
@@ -10,7 +9,12 @@ pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/charts/reseat");
 
 /// Helm, with its home in `files`.
 pub fn command(files: &Scratch) -> Command {
-    let mut helm = isolated(tool("helm"));
+    with_own_home(tool("helm"), files)
+}
+
+/// The same for a program that runs Helm.
+pub fn with_own_home(program: impl AsRef<OsStr>, files: &Scratch) -> Command {
+    let mut helm = isolated(program);
     // HELM_KUBEAPISERVER, for one, would lead to another cluster.
     for (name, _) in env::vars_os() {
         if name.to_string_lossy().starts_with("HELM_") {

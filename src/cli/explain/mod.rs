@@ -21,7 +21,7 @@ use crate::{
 /// Say why a pod or a workload would go or stay, or why it went, or how a node stands
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  reseat explain --demo shop/search-1\n  reseat explain -f policy.yaml -n shop deploy/web\n  reseat explain --recipe after-scale-up node/worker-3"
+    after_help = "Examples:\n  reseat explain --demo shop/search-1\n  reseat explain -f policy.yaml -n shop deploy/web\n  reseat explain --recipe fix-placement node/worker-3"
 )]
 pub(super) struct Flags {
     /// POD, NAMESPACE/POD, node/NAME, or a workload as KIND/NAME or NAMESPACE/KIND/NAME

@@ -22,7 +22,7 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   reseat plan --demo
-  reseat plan --recipe after-scale-up
+  reseat plan --recipe fix-placement
   reseat plan -f policy.yaml --cycles 10
   kubectl get nodes,pods,pdb,ns,pvc,pv,deploy,rs,sts -A -o json | reseat plan -f policy.yaml --snapshot -
   reseat plan -f policy.yaml -o html > plan.html";

@@ -1,14 +1,17 @@
 //! Runs the binary as it ships: under the chart's roles, in the image's root, and scraped by Prometheus.
 
 mod chart;
+mod guides;
 mod image;
 mod monitoring;
 mod moves;
 mod release;
 mod shop;
 
-use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::{
+    net::{Ipv4Addr, TcpListener},
+    path::{Path, PathBuf},
+};
 
 /// A path in the checkout.
 fn source(path: &str) -> PathBuf {

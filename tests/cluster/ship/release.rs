@@ -1,32 +1,49 @@
 //! Installs the chart with Helm, and does a kubelet's part with what it made.
 
-use std::collections::BTreeSet;
-use std::process::Command;
+use std::{collections::BTreeSet, process::Command};
 
 use serde_json::{Value, json};
 
 use super::shop::Shop;
-use crate::lab::api::{Api, array, name, text};
-use crate::lab::objects::LONG_AGO;
-use crate::lab::policy::PolicyFile;
-use crate::lab::process::{Process, Scratch, isolated};
-use crate::lab::program::{Program, under_test};
-use crate::lab::{helm, wait};
+use crate::lab::{
+    api::{Api, array, name, text},
+    helm,
+    objects::LONG_AGO,
+    policy::PolicyFile,
+    process::{Process, Scratch, isolated},
+    program::{Program, path_flag, under_test},
+    wait,
+};
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const POLICY_FLAG: &str = "--policy-config-file=/policy-dir/policy.yaml";
 
-/// A release, alone in a namespace that enforces the `restricted` Pod Security level.
 pub struct Release<'s> {
-    /// Also the name of its namespace and of its main objects.
+    /// Also the name of its main objects.
     pub name: String,
+    namespace: String,
     /// What Helm printed.
     pub notes: String,
     shop: &'s Shop,
     policy: PolicyFile,
+    /// For its other files.
+    mounts: Scratch,
 }
 
 impl<'s> Release<'s> {
+    /// One that the caller installs.
+    pub fn named(shop: &'s Shop, name: &str, namespace: &str) -> Self {
+        Self {
+            name: name.into(),
+            namespace: namespace.into(),
+            notes: String::new(),
+            shop,
+            policy: PolicyFile::new(""),
+            mounts: Scratch::new(),
+        }
+    }
+
+    /// Alone in a namespace of its name, which enforces the `restricted` Pod Security level.
     #[track_caller]
     pub fn install(shop: &'s Shop, values: &Value) -> Self {
         Self::try_install(shop, values)
@@ -42,12 +59,7 @@ impl<'s> Release<'s> {
             "/api/v1/namespaces",
             &json!({"metadata": {"name": name, "labels": labels}}),
         );
-        let mut release = Self {
-            name,
-            notes: String::new(),
-            shop,
-            policy: PolicyFile::new(""),
-        };
+        let mut release = Self::named(shop, &name, &name);
         release.helm("install", values)?;
         Ok(release)
     }
@@ -71,7 +83,7 @@ impl<'s> Release<'s> {
 
     fn helm_command(&self, arguments: &[&str], values: Option<&Value>, files: &Scratch) -> Command {
         let mut helm = helm::command(files);
-        helm.args(arguments).args(["--namespace", &self.name]);
+        helm.args(arguments).args(["--namespace", &self.namespace]);
         helm.arg("--kubeconfig").arg(self.shop.plane.kubeconfig());
         if let Some(values) = values {
             helm.args([helm::CHART, "--values"]);
@@ -90,24 +102,31 @@ impl<'s> Release<'s> {
         let files = Scratch::new();
         let mut command = self.helm_command(arguments, values, &files);
         let mut helm = Process::spawn(&mut command, files.path("helm.log"));
-        let jobs = self.in_namespace("/apis/batch/v1", "jobs");
         let status = wait::poll("Helm", 3 * wait::PATIENCE, || {
-            for job in self.api().list(&jobs) {
-                if job["status"]["completionTime"].is_null() {
-                    self.run_job(&job["spec"]["template"]);
-                    after_job();
-                    self.api()
-                        .patch(&format!("{jobs}/{}/status", name(&job)), &completed());
-                }
-            }
+            self.run_jobs(|template| {
+                self.admit(template.clone()).expect("a restricted pod");
+                after_job();
+            });
             helm.poll()
         });
         assert!(status.success(), "{}", helm.log());
     }
 
+    /// Runs the Jobs that have not run yet. `after_job` is given each one's pod template.
+    pub fn run_jobs(&self, mut after_job: impl FnMut(&Value)) {
+        let jobs = self.in_namespace("/apis/batch/v1", "jobs");
+        for job in self.api().list(&jobs) {
+            if job["status"]["completionTime"].is_null() {
+                self.run_job(&job["spec"]["template"]);
+                after_job(&job["spec"]["template"]);
+                self.api()
+                    .patch(&format!("{jobs}/{}/status", name(&job)), &completed());
+            }
+        }
+    }
+
     /// Runs the program with the arguments and the token of a Job's pod.
     fn run_job(&self, template: &Value) {
-        self.admit(template.clone()).expect("a restricted pod");
         let token = self.token_of(text(template, "/spec/serviceAccountName"));
         let output = isolated(under_test())
             .args(words(template, "/spec/containers/0/args"))
@@ -123,7 +142,7 @@ impl<'s> Release<'s> {
     }
 
     fn in_namespace(&self, group: &str, rest: &str) -> String {
-        format!("{group}/namespaces/{}/{rest}", self.name)
+        format!("{group}/namespaces/{}/{rest}", self.namespace)
     }
 
     fn config_map(&self, name: &str) -> Value {
@@ -160,13 +179,18 @@ impl<'s> Release<'s> {
         )
     }
 
-    /// The policy, found by way of the pod's mount.
     pub fn policy_text(&self) -> String {
+        self.mounted_file("/policy-dir/policy.yaml")
+    }
+
+    /// What the pod finds at a path, by way of its mounts.
+    fn mounted_file(&self, path: &str) -> String {
+        let (folder, key) = path.rsplit_once('/').expect("a folder");
         let template = self.template();
         let mounts = array(&template, "/spec/containers/0/volumeMounts");
         let mount = mounts
             .iter()
-            .find(|mount| mount["mountPath"] == "/policy-dir")
+            .find(|mount| mount["mountPath"] == folder)
             .expect("a mount");
         let volumes = array(&template, "/spec/volumes");
         let volume = volumes
@@ -175,7 +199,7 @@ impl<'s> Release<'s> {
             .expect("its volume");
         text(
             &self.config_map(text(volume, "/configMap/name")),
-            "/data/policy.yaml",
+            &format!("/data/{key}"),
         )
         .to_owned()
     }
@@ -245,7 +269,7 @@ impl<'s> Release<'s> {
         for role in roles {
             let rule = array(&role, "/rules").last().expect("a rule");
             let review = json!({"spec": {
-                "user": format!("system:serviceaccount:{}:{account}", self.name),
+                "user": format!("system:serviceaccount:{}:{account}", self.namespace),
                 "resourceAttributes": {
                     "namespace": role["metadata"]["namespace"],
                     "group": rule["apiGroups"][0],
@@ -273,6 +297,16 @@ impl<'s> Release<'s> {
         let (policy, flags): (Vec<_>, Vec<_>) = words(&template, "/spec/containers/0/args")
             .partition(|flag| flag.starts_with("--policy-config-file"));
         assert_eq!(policy, [POLICY_FLAG]);
+        self.policy.publish(self.policy_text());
+        let flags = flags
+            .into_iter()
+            .map(|flag| match flag.strip_prefix("--prices=") {
+                Some(path) => path_flag(
+                    "prices",
+                    &self.mounts.write("prices.yaml", self.mounted_file(path)),
+                ),
+                None => flag.to_owned(),
+            });
         Program::new(
             &under_test(),
             &self.shop.proxy.kubeconfig_with(&self.token()),

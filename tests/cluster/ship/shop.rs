@@ -32,13 +32,21 @@ pub fn without_moves(mut values: Value) -> Value {
 }
 
 impl Shop {
-    /// A cluster with no nodes and no pods.
-    pub fn empty() -> Self {
-        let plane = pool::borrow();
+    /// For a test that leaves more behind than a wipe removes.
+    pub fn of_its_own() -> Self {
+        Self::on(pool::single_use())
+    }
+
+    fn on(plane: Loan) -> Self {
         Self {
             proxy: Proxy::start(&plane.api),
             plane,
         }
+    }
+
+    /// A cluster with no nodes and no pods.
+    pub fn empty() -> Self {
+        Self::on(pool::borrow())
     }
 
     pub fn open() -> Self {

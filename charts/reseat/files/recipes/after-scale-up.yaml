@@ -11,7 +11,6 @@ profiles:
         args:
           podProtections:
             extraEnabled: [PodsWithReadWriteOnce]
-      - name: RemoveDuplicates
       - name: LowNodeUtilization
         args:
           useDeviationThresholds: true
@@ -19,7 +18,7 @@ profiles:
           targetThresholds: {cpu: 2, memory: 2}
     plugins:
       balance:
-        enabled: [RemoveDuplicates, LowNodeUtilization]
+        enabled: [LowNodeUtilization]
   - name: by-pod-count
     pluginConfig:
       - name: DefaultEvictor

@@ -15,11 +15,6 @@ profiles:
       - name: RemovePodsViolatingNodeAffinity
         args:
           nodeAffinityType: [preferredDuringSchedulingIgnoredDuringExecution]
-      - name: RemovePodsViolatingTopologySpreadConstraint
-        args:
-          constraints: [DoNotSchedule, ScheduleAnyway]
     plugins:
       deschedule:
         enabled: [RemovePodsViolatingNodeAffinity]
-      balance:
-        enabled: [RemovePodsViolatingTopologySpreadConstraint]
