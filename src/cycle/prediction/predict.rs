@@ -1,6 +1,6 @@
 //! The prediction for one move.
 
-use super::{Forecast, Simulation, steering::steer, weigh::Scales};
+use super::{Forecast, Scales, Simulation, steering::steer};
 use crate::{cluster::PodRef, cycle::KeepReason, placement::Suitability};
 
 /// The forecast if the move is likely to help; else the likeliest way in which it would not.

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::{Forecast, Simulation, weigh::Scales};
+use super::{Forecast, Scales, Simulation};
 use crate::{
     cluster::{NodeRef, Taint},
     cycle::KeepReason,

@@ -5,14 +5,14 @@ use std::{cell::RefCell, rc::Rc};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{
-    Forecast, Goals, Mover, Simulation,
+    Forecast, Mover, Scales, Simulation,
     goals::NEEDED_CHANCE,
     rater::{Rater, Rating},
     second_move::{SLIGHT_CHANCE, second_moves},
 };
 use crate::{
     cluster::{Millis, NodeRef, PodRef, marks::Destinations},
-    cycle::{EnabledStrategy, KeepReason, Method, context::Context},
+    cycle::{KeepReason, Method},
     placement::{ClusterState, Cutoff, LastRisks, Misfit, PlacementOdds, is_partial},
 };
 
@@ -27,29 +27,6 @@ const USUAL_TIES: usize = 100;
 
 /// From this minor version, the scheduler breaks a tie by the order of its list.
 const ORDERED_TIES_SINCE: u32 = 35;
-
-/// A move to predict.
-#[derive(Clone, Copy)]
-pub(in crate::cycle) struct MoveRequest<'a> {
-    pub strategy: &'a EnabledStrategy,
-    pub pod: PodRef<'a>,
-    pub from: NodeRef<'a>,
-    pub method: Method,
-    pub may_steer: bool,
-    /// No other destination will do.
-    pub pinned_to: Option<NodeRef<'a>>,
-    /// Its node is being drained.
-    pub is_drained: bool,
-    /// A processor that the workload has never run on will do.
-    pub may_try_processor: bool,
-}
-
-/// One move, and what judges it.
-pub(in crate::cycle) struct Scales<'s, 'a> {
-    pub request: MoveRequest<'a>,
-    pub goals: &'s Goals<'a>,
-    pub context: &'s Context<'a>,
-}
 
 /// A move is too likely not to help.
 pub(super) struct Failure<'a> {
