@@ -4,10 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use serde::Serialize;
 
-use crate::{
-    cluster::{Cost, Prices, Resources},
-    strategy::prelude::NodeRef,
-};
+use crate::cluster::{Cost, NodeRef, Prices, Resources};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]

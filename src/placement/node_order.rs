@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::node_set::NodeSet;
 use crate::cluster::{Snapshot, Volume};
 
-/// Three zones can be combined in seven ways. With none kept, a failed pick with a hard spread takes a fifth longer.
+/// Three zones can be combined in seven ways.
 const MOST_KNOWN: usize = 8;
 /// Sets that differ in no more nodes than this are told from each other by leaving nodes out.
 const FEW: usize = 128;

@@ -20,8 +20,7 @@ const MOST_LIKENESSES: usize = 4096;
 pub(super) type Odds<'a> = Vec<(NodeRef<'a>, f64)>;
 
 /// Ends the work on some odds once they show that a move is too risky. No node's chance is then
-/// more than its whole one, so the verdict is the same. Without it, 5,000 nodes on which most
-/// picks fail take twice as long.
+/// more than its whole one, so the verdict is the same.
 pub(crate) struct Cutoff<'c, 'a> {
     /// How much of a node's chance counts as risk, from 0 to 1.
     pub badness: &'c dyn Fn(NodeRef<'a>) -> f64,

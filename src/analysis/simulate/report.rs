@@ -1,6 +1,6 @@
 //! The data of `reseat simulate`. Its fields are the keys of the JSON output.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use crate::{
@@ -9,8 +9,7 @@ use crate::{
         shares::Shares,
         what_if::{Placed, WorkloadName},
     },
-    cluster::{Cost, Key, Prices, Snapshot},
-    strategy::prelude::NodeRef,
+    cluster::{Cost, Key, NodeRef, Prices, Snapshot},
 };
 
 #[derive(Default, Serialize)]
@@ -59,9 +58,8 @@ impl CostChange {
         after: &Snapshot,
         drained: &[String],
     ) -> Option<Self> {
-        let staying = after
-            .nodes()
-            .filter(|node| !drained.iter().any(|name| name == node.name()));
+        let drained = HashSet::from_iter(drained.iter().map(String::as_str));
+        let staying = after.nodes().filter(|node| !drained.contains(node.name()));
         Some(Self {
             before: prices.total(before.nodes().map(NodeRef::get))?,
             after: prices.total(staying.map(NodeRef::get))?,

@@ -18,9 +18,8 @@ use crate::{
         simulate::report::CostChange,
         what_if::{Scenario, WorkloadName, add_copy, is_still_wanted, recount_budgets},
     },
-    cluster::{Millis, PodRef, Prices, Snapshot, Store},
+    cluster::{Millis, NodeRef, PodRef, Prices, Snapshot, Store},
     placement::Scheduler,
-    strategy::prelude::NodeRef,
 };
 
 /// Leaves the cluster in `store` as the changes would leave it.
