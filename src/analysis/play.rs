@@ -46,7 +46,7 @@ pub(crate) fn play(inputs: Inputs, cycles: usize, interval: Duration) -> Plan {
             && !karpenter.keeps(*node)
     });
     plan.freed = Capacity::of(freed, &playback.inputs.prices);
-    plan.fills_a_node = is_in_use.without(&was_in_use).len() > 0;
+    plan.fills_a_node = !is_in_use.without(&was_in_use).is_empty();
     plan.has_moves = playback
         .inputs
         .policy

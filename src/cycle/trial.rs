@@ -213,7 +213,7 @@ impl<'t, 'a> Trial<'t, 'a> {
         pods: &[PodRef<'a>],
     ) -> Result<Vec<Step<'a>>, Vec<Obstacle<'a>>> {
         let before = self.checkpoint();
-        let mut steps = Vec::new();
+        let mut steps = Vec::with_capacity(pods.len());
         let mut obstacles = Vec::new();
         for &pod in pods {
             match self.step(pod, None) {

@@ -80,7 +80,7 @@ impl<'a> Table<'a> {
         let mut cohorts = Vec::from_iter(owned.map(|pod| pod.cohort));
         cohorts.sort_by_key(name);
 
-        let mut by_name = Vec::new();
+        let mut by_name = Vec::with_capacity(cohorts.len());
         let mut positions = vec![None; snapshot.examples().len()];
         for same_name in cohorts.chunk_by(|a, b| name(a) == name(b)) {
             for cohort in same_name {

@@ -2,7 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{ClusterState, Counts, Group, Index, Moment, NodeSet, Presence, Profile, Topology};
+use super::{
+    ClusterState, Counts, Group, Index, Moment, NodeSet, Presence, Profile, Topology,
+    relations::Relations,
+};
 use crate::cluster::{Demand, NodeRef, PodRef, PodTerm, Spread, Template, marks::TEMPLATE_HASH};
 
 /// What has become of a pod by the time that its replacement is scheduled.
@@ -23,6 +26,7 @@ pub(super) struct Attempt<'v, 'a> {
     /// Of the pod that is scheduled, which may request more than the one that it replaces.
     pub template: &'a Template,
     pub profile: &'a Profile,
+    pub relations: Rc<Relations<'a>>,
     pub moment: Moment,
     pub old_pod: OldPod,
     loads: &'v [Demand],
@@ -55,6 +59,7 @@ impl<'v, 'a> Attempt<'v, 'a> {
             pod,
             template: state.index.replacement(pod),
             profile: state.index.scheduler.profile(&pod),
+            relations: state.index.relations(pod),
             moment,
             old_pod,
             loads,
@@ -140,13 +145,10 @@ impl<'v, 'a> Attempt<'v, 'a> {
                 }
             }
         }
-        for spread in own.iter().filter(|spread| spread.hard == hard) {
-            // Here the scheduler takes an empty selector to match no pod.
-            let selector = spread
-                .selector
-                .as_ref()
-                .filter(|selector| !selector.is_empty());
-            constraints.push((spread, groups.selected(&self.template.namespace, selector)));
+        for (spread, group) in own.iter().zip(&self.relations.spread_with) {
+            if spread.hard == hard {
+                constraints.push((spread, Rc::clone(group)));
+            }
         }
         constraints
     }

@@ -60,12 +60,13 @@ impl<'a> Conflicts<'a> {
         self.skew_or_unmet_affinity(node)
     }
 
-    /// Those of some nodes that pass the filters on other pods.
-    pub(super) fn narrow(&self, mut nodes: NodeSet) -> NodeSet {
+    /// Keeps the nodes that pass the filters on other pods.
+    pub(super) fn narrow(&self, nodes: &mut NodeSet) {
         if let Some(ports) = &self.ports {
-            nodes = ports.narrow(nodes);
+            ports.narrow(nodes);
         }
-        self.spread.narrow(self.affinity.narrow(nodes))
+        self.affinity.narrow(nodes);
+        self.spread.narrow(nodes);
     }
 
     /// The first of the pod's own required rules on other pods that does not hold on a node.

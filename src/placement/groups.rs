@@ -14,8 +14,8 @@ use crate::cluster::{
     Snapshot, Template, label_hash,
 };
 
-/// A group of up to this many pods costs less to work out again than to remember.
-const SMALL_GROUP: usize = 16;
+/// A group of up to this many pods costs less to count again than to keep a tally of.
+pub(super) const SMALL_GROUP: usize = 16;
 
 /// Some cohorts, sorted. Equal groups have one address, unless they are small.
 pub(crate) type Group = Rc<[u32]>;
@@ -273,16 +273,21 @@ impl<'a> Groups<'a> {
 
     /// The pods with the same owners and images.
     pub fn duplicates_of(&self, pod: PodRef<'a>) -> Group {
-        let siblings = self.siblings(pod);
         let find = || {
-            self.narrowed(&siblings, |other| {
+            self.narrowed(&self.siblings(pod), |other| {
                 other.owners() == pod.owners() && other.template.images == pod.template.images
             })
         };
-        if self.is_small(&siblings) {
+        if self.is_alone(pod) && self.is_small(&self.siblings(pod)) {
             return find();
         }
         self.duplicates_of.get(&*pod.template, find)
+    }
+
+    /// Whether the pod is a cohort of its own. To remember what holds for each of 150,000 such
+    /// pods would only cost memory.
+    pub(super) fn is_alone(&self, pod: PodRef<'_>) -> bool {
+        self.snapshot.members(pod.cohort).len() == 1
     }
 
     /// The pods that the default spread constraints count for this one: those that its Services

@@ -14,8 +14,14 @@ use super::{
     groups::Groups,
     memo::{Memo, unique},
     node_order::NodeOrder,
+    relations::Relations,
 };
-use crate::cluster::{NodeRef, NodeRules, Pod, PodRef, Snapshot, Spread, Template, Toleration};
+use crate::cluster::{
+    NodeRef, NodeRules, NodeTerm, Pod, PodRef, Snapshot, Spread, Template, Toleration,
+};
+
+/// Relations that list more groups are not kept: a few broad selectors could fill the memory.
+const MOST_RELATIONS_KEPT: usize = 16;
 
 /// What is known of a snapshot whatever moves are tried on it.
 pub(crate) struct Index<'a> {
@@ -30,13 +36,15 @@ pub(crate) struct Index<'a> {
     sets: RefCell<HashSet<Rc<NodeSet>>>,
     tolerating: Memo<*const [Toleration], Rc<NodeSet>>,
     admitting: Memo<*const NodeRules, Rc<NodeSet>>,
+    meeting: Memo<*const NodeTerm, Rc<NodeSet>>,
     open: Memo<bool, Rc<NodeSet>>,
-    having: Memo<&'a str, Rc<NodeSet>>,
     topologies: Memo<&'a str, Rc<Topology>>,
     domains: Memo<(*const Topology, *const NodeSet), Rc<[usize]>>,
     attachments: OnceCell<Attachments<'a>>,
     devices: OnceCell<Devices<'a>>,
     order: OnceCell<NodeOrder>,
+    /// By cohort.
+    relations: OnceCell<Vec<OnceCell<Rc<Relations<'a>>>>>,
     soft_taints: OnceCell<Rc<Topology>>,
     holders: Memo<u64, Rc<NodeSet>>,
     images: OnceCell<HashMap<u64, (u32, i64)>>,
@@ -55,14 +63,14 @@ impl<'a> Index<'a> {
             prediction: true,
             tolerating: Memo::default(),
             admitting: Memo::default(),
+            meeting: Memo::default(),
             open: Memo::default(),
-            having: Memo::default(),
             topologies: Memo::default(),
             domains: Memo::default(),
             attachments: OnceCell::new(),
             devices: OnceCell::new(),
             order: OnceCell::new(),
-
+            relations: OnceCell::new(),
             soft_taints: OnceCell::new(),
             holders: Memo::default(),
             images: OnceCell::new(),
@@ -80,6 +88,22 @@ impl<'a> Index<'a> {
         } else {
             &pod.get().template
         }
+    }
+
+    pub(super) fn relations(&self, pod: PodRef<'a>) -> Rc<Relations<'a>> {
+        let cohorts = self.snapshot.examples().len();
+        let by_cohort = self
+            .relations
+            .get_or_init(|| vec![OnceCell::new(); cohorts]);
+        let known = &by_cohort[pod.cohort as usize];
+        if let Some(relations) = known.get() {
+            return Rc::clone(relations);
+        }
+        let relations = Rc::new(Relations::of(self, pod));
+        if !self.groups.is_alone(pod) && relations.len() <= MOST_RELATIONS_KEPT {
+            known.get_or_init(|| Rc::clone(&relations));
+        }
+        relations
     }
 
     pub(super) fn attachments(&self) -> &Attachments<'a> {
@@ -133,6 +157,13 @@ impl<'a> Index<'a> {
         })
     }
 
+    /// The nodes that meet one term of a node affinity.
+    pub(super) fn meeting(&self, term: &'a NodeTerm) -> Rc<NodeSet> {
+        self.meeting.get(term, || {
+            self.share(NodeSet::of(self.snapshot, |node| term.matches(&node)))
+        })
+    }
+
     /// The nodes whose taints and labels let the pod in, however full they are.
     pub fn reach(&self, pod: PodRef<'a>) -> NodeSet {
         let selected = self.admitting(&pod.get().template.node_rules);
@@ -146,26 +177,22 @@ impl<'a> Index<'a> {
         pod: &'a Pod,
         spread: &Spread,
         needed: impl IntoIterator<Item = &'a str>,
-    ) -> Rc<NodeSet> {
+    ) -> NodeSet {
         let mut nodes = self.having(needed);
         if spread.honor_affinity {
-            nodes = nodes.and(&self.admitting(&pod.template.node_rules));
+            nodes.intersect(&self.admitting(&pod.template.node_rules));
         }
         if spread.honor_taints {
-            nodes = nodes.and(&self.tolerating(pod));
+            nodes.intersect(&self.tolerating(pod));
         }
-        self.share(nodes)
+        nodes
     }
 
     /// The nodes that have each of some labels.
     pub fn having(&self, keys: impl IntoIterator<Item = &'a str>) -> NodeSet {
         let mut nodes = NodeSet::clone(&self.all_nodes);
         for key in keys {
-            let has_key = |node: NodeRef<'_>| node.labels.get(key).is_some();
-            let with_key = self
-                .having
-                .get(key, || self.share(NodeSet::of(self.snapshot, has_key)));
-            nodes = nodes.and(&with_key);
+            nodes.intersect(&self.topology(key).keyed);
         }
         nodes
     }

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod attempt;
+mod blocks;
 mod classes;
 mod conflicts;
 mod device_selectors;
@@ -18,9 +19,10 @@ mod pod_filter;
 mod profile;
 pub(crate) mod queue;
 mod ranking;
-mod rounded_size;
+mod relations;
 mod sampling;
 mod scores;
+mod sizes;
 mod standing;
 mod state;
 mod suitability;
@@ -41,7 +43,7 @@ pub(crate) use node_set::NodeSet;
 pub(crate) use odds::{PlacementOdds, affinity_domains, last_try, survey};
 pub(crate) use pod_filter::PodFilter;
 pub(crate) use profile::{Allocation, Plugin, Profile, Scheduler};
-pub(crate) use sampling::{Cutoff, LastRisks, is_partial};
+pub(crate) use ranking::Cutoff;
 pub(crate) use standing::{Standing, breaks_own_rule};
 pub(crate) use state::{Assignment, Checkpoint, ClusterState, Moment, Presence};
 pub(crate) use suitability::{Misfit, Suitability};

@@ -2,7 +2,7 @@
 //!
 //! Within a zone it goes by when it first saw them, which we cannot know, so we go by name.
 
-use std::{cell::RefCell, collections::VecDeque, rc::Rc};
+use std::{cell::RefCell, collections::VecDeque, ops::Range};
 
 use foldhash::HashMap;
 
@@ -11,16 +11,39 @@ use crate::cluster::{Snapshot, Volume};
 
 /// Three zones can be combined in seven ways.
 const MOST_KNOWN: usize = 8;
-/// Sets that differ in no more nodes than this are told from each other by leaving nodes out.
-const FEW: usize = 128;
+/// A set is put in order by mending a known one that differs in no more nodes than this.
+const FEW: u32 = 128;
 
 pub(super) struct NodeOrder {
     pub ids: Vec<u32>,
     /// By node, its position in `ids`.
-    positions: Vec<usize>,
-    /// The last few sets that were put in order. Most pods' feasible nodes are one of these, such as
-    /// those of some zones, less a few.
-    known: RefCell<VecDeque<(NodeSet, Rc<Vec<u32>>)>>,
+    positions: Vec<u32>,
+    /// The last few sets that were put in order, each with a bit for each position. Most pods'
+    /// feasible nodes are nearly one of these, such as those of some zones.
+    known: RefCell<VecDeque<(NodeSet, Vec<u64>)>>,
+}
+
+/// Some nodes, in that order.
+pub(super) struct Ordered {
+    /// For each 64 positions, a bit for each that is taken, and how many earlier ones are.
+    words: Vec<(u64, u32)>,
+    pub len: u32,
+}
+
+impl Ordered {
+    /// How many of the nodes come before a position.
+    #[inline]
+    pub fn rank(&self, position: u32) -> u32 {
+        let (taken, earlier) = self.words[position as usize / 64];
+        let lower_bits = (1 << (position % 64)) - 1;
+        earlier + (taken & lower_bits).count_ones()
+    }
+
+    /// The nodes of some ranks lie within these positions.
+    pub fn positions_around(&self, ranks: Range<u32>) -> Range<u32> {
+        let words_until = |rank| self.words.partition_point(|(_, earlier)| *earlier <= rank) as u32;
+        words_until(ranks.start).saturating_sub(1) * 64..words_until(ranks.end) * 64
+    }
 }
 
 impl NodeOrder {
@@ -38,7 +61,7 @@ impl NodeOrder {
         let ids = Vec::from_iter(ranked.into_iter().map(|(_, id)| id));
         let mut positions = vec![0; ids.len()];
         for (position, id) in ids.iter().enumerate() {
-            positions[*id as usize] = position;
+            positions[*id as usize] = position as u32;
         }
         Self {
             ids,
@@ -47,51 +70,31 @@ impl NodeOrder {
         }
     }
 
-    /// The ids of some nodes, in this order.
-    pub fn of(&self, nodes: &NodeSet) -> Rc<Vec<u32>> {
+    pub fn position(&self, id: u32) -> u32 {
+        self.positions[id as usize]
+    }
+
+    pub fn of(&self, nodes: &NodeSet) -> Ordered {
         let mut known = self.known.borrow_mut();
-        let is_near = |(other, _): &(NodeSet, _)| other.distance(nodes) <= FEW;
-        let near = known
-            .iter()
-            .position(is_near)
-            .and_then(|at| known.remove(at));
-        let (all, ids) = match near {
-            Some((all, ids)) if nodes.without(&all).len() == 0 => (all, ids),
-            Some((most, _)) => self.in_order(most.or(nodes)),
-            None => self.in_order(nodes.clone()),
-        };
-        let selected = self.without(&ids, &all.without(nodes));
-        known.push_front((all, ids));
+        let is_near = |(other, _): &(NodeSet, _)| other.differs_in_at_most(nodes, FEW);
+        let near = known.iter().position(is_near);
+        let count = self.ids.len();
+        let none = || (NodeSet::empty(count), vec![0; count.div_ceil(64)]);
+        let (mut other, mut taken) = near.and_then(|at| known.remove(at)).unwrap_or_else(none);
+        other.ids_that_differ(nodes).for_each(|id| {
+            let position = self.position(id) as usize;
+            taken[position / 64] ^= 1 << (position % 64);
+        });
+        other.clone_from(nodes);
+
+        let mut words = Vec::with_capacity(taken.len());
+        let mut len = 0;
+        for word in &taken {
+            words.push((*word, len));
+            len += word.count_ones();
+        }
+        known.push_front((other, taken));
         known.truncate(MOST_KNOWN);
-        selected
-    }
-
-    fn in_order(&self, nodes: NodeSet) -> (NodeSet, Rc<Vec<u32>>) {
-        let ids = self
-            .ids
-            .iter()
-            .copied()
-            .filter(|id| nodes.contains_id(*id))
-            .collect();
-        (nodes, Rc::new(ids))
-    }
-
-    /// Copies the runs between the nodes that are left out.
-    fn without(&self, ids: &Rc<Vec<u32>>, left_out: &NodeSet) -> Rc<Vec<u32>> {
-        let position = |id: u32| self.positions[id as usize];
-        let find = |wanted: u32| ids.partition_point(|id| position(*id) < position(wanted));
-        let mut gaps = Vec::from_iter(left_out.ids().map(find));
-        if gaps.is_empty() {
-            return Rc::clone(ids);
-        }
-        gaps.sort_unstable();
-        let mut selected = Vec::with_capacity(ids.len());
-        let mut next = 0;
-        for gap in gaps {
-            selected.extend_from_slice(&ids[next..gap]);
-            next = gap + 1;
-        }
-        selected.extend_from_slice(&ids[next..]);
-        selected.into()
+        Ordered { words, len }
     }
 }

@@ -1,12 +1,10 @@
 //! Where a replacement may land, allowing for the pods that are leaving.
 
-use std::rc::Rc;
-
 use super::{
     Assignment, ClusterState, Moment, OldPod, PodFilter, Presence,
     filters::FilterFailure,
-    ranking::Ranking,
-    sampling::{Cutoff, Odds, odds},
+    ranking::{Cutoff, Ranking, odds},
+    sampling::Odds,
     scores::HOSTNAME,
 };
 use crate::cluster::{Millis, NodeRef, PodRef, Snapshot};
@@ -28,7 +26,7 @@ impl<'a> PlacementOdds<'a> {
 
     /// The same, but the odds may stop at a cutoff.
     pub fn evicted_until(
-        cutoff: Option<&Cutoff<'_, 'a>>,
+        cutoff: Option<Cutoff<'_, 'a>>,
         state: &ClusterState<'a>,
         pod: PodRef<'a>,
         grace: Millis,
@@ -57,7 +55,7 @@ impl<'a> PlacementOdds<'a> {
 
     /// The replacement comes at once. If it fits nowhere, it is tried again as pods go.
     fn beside_old_pod(
-        cutoff: Option<&Cutoff<'_, 'a>>,
+        cutoff: Option<Cutoff<'_, 'a>>,
         state: &ClusterState<'a>,
         pod: PodRef<'a>,
         grace: Millis,
@@ -83,7 +81,7 @@ impl<'a> PlacementOdds<'a> {
 
     /// The replacement comes when the pod has gone. Other terminating pods may or may not have.
     fn after_old_pod(
-        cutoff: Option<&Cutoff<'_, 'a>>,
+        cutoff: Option<Cutoff<'_, 'a>>,
         state: &ClusterState<'a>,
         pod: PodRef<'a>,
     ) -> Self {
@@ -106,7 +104,7 @@ impl<'a> PlacementOdds<'a> {
 
     /// For a pod that runs on until its replacement is Ready.
     pub fn surged(
-        cutoff: Option<&Cutoff<'_, 'a>>,
+        cutoff: Option<Cutoff<'_, 'a>>,
         state: &ClusterState<'a>,
         pod: PodRef<'a>,
     ) -> Self {
@@ -210,10 +208,8 @@ pub(crate) fn survey<'a>(
     for node in state.index.snapshot.nodes() {
         all.push((node, filter.refusal(node).map_or(Ok(0), Err)));
     }
-    let mut ranking = Ranking::of(&filter);
-    let ids = Rc::clone(&ranking.ids);
-    for &id in ids.iter() {
-        all[id as usize].1 = Ok(ranking.score(id));
+    for (id, score) in Ranking::of(&filter).all_scores() {
+        all[id as usize].1 = Ok(score);
     }
     all
 }

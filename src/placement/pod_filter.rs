@@ -5,7 +5,6 @@ use std::rc::Rc;
 use super::{
     ClusterState, Conflicts, Counts, Differences, Moment, NodeSet, OldPod,
     attempt::Attempt,
-    classes::NodeClasses,
     filters::{
         FilterFailure, dynamic_resources::DynamicResources, node_affinity, node_resources_fit,
         node_unschedulable, node_volume_limits::NodeVolumeLimits, taint_toleration,
@@ -141,8 +140,10 @@ impl<'v, 'a> PodFilter<'v, 'a> {
 
     /// The nodes that pass every filter but those on resources and claims.
     fn candidates(&self) -> NodeSet {
-        let nodes = self.open.and(&self.tolerated).and(&self.selected);
-        self.conflicts.narrow(nodes)
+        let mut nodes = self.open.and(&self.tolerated);
+        nodes.intersect(&self.selected);
+        self.conflicts.narrow(&mut nodes);
+        nodes
     }
 
     #[inline]
@@ -159,7 +160,8 @@ impl<'v, 'a> PodFilter<'v, 'a> {
 
     /// The nodes that pass, given those that pass NodeResourcesFit.
     pub(super) fn feasible_among(&self, with_room: &NodeSet) -> NodeSet {
-        let nodes = self.candidates().and(with_room);
+        let mut nodes = self.candidates();
+        nodes.intersect(with_room);
         if !self.has_claims() {
             return nodes;
         }
@@ -171,10 +173,12 @@ impl<'v, 'a> PodFilter<'v, 'a> {
     /// Some of the nodes that pass. Each other one is like one of these in all the `differences`.
     pub fn one_of_each_kind(&self, differences: &Differences) -> Vec<NodeRef<'a>> {
         let snapshot = self.attempt.index.snapshot;
-        let classes = NodeClasses::new(differences, snapshot.nodes().len());
-        let passes = |id| self.admits_candidate(snapshot.node(id));
-        let ids = classes.examples(&self.candidates(), passes);
-        ids.into_iter().map(|id| snapshot.node(id)).collect()
+        let example = |class: &NodeSet| {
+            let mut nodes = class.ids().map(|id| snapshot.node(id));
+            nodes.find(|node| self.admits_candidate(*node))
+        };
+        let classes = differences.classes(self.candidates());
+        classes.iter().filter_map(example).collect()
     }
 
     /// What the other pods of a node request.

@@ -3,205 +3,184 @@
 //! The scheduler takes the next `sample` feasible nodes from wherever it last stopped, and picks at
 //! random among the best of them. We cut the ring of nodes into blocks, and start at each.
 
-use std::cell::RefCell;
+use std::ops::Range;
 
-use foldhash::HashMap;
+use super::{
+    blocks::{BlockSet, Blocks, MOST_BLOCKS},
+    node_order::NodeOrder,
+    node_set::NodeSet,
+};
+use crate::cluster::{NodeRef, Snapshot};
 
-use super::{PodFilter, attempt::Attempt, ranking::Ranking, rounded_size::round_up};
-use crate::cluster::NodeRef;
+/// A part of the odds has this many of the 40 samples. With fewer it is too seldom enough.
+const SAMPLES_IN_A_PART: usize = 12;
 
-/// How many starting points of the scheduler's sample are tried.
-const STARTS: usize = 40;
-
-/// This many take 3 MiB.
-const MOST_LIKENESSES: usize = 4096;
+/// Room for this many is made at once.
+const USUAL_CONTENDERS: usize = 400;
 
 /// Nodes, each with its chance.
 pub(super) type Odds<'a> = Vec<(NodeRef<'a>, f64)>;
 
-/// Ends the work on some odds once they show that a move is too risky. No node's chance is then
-/// more than its whole one, so the verdict is the same.
-pub(crate) struct Cutoff<'c, 'a> {
-    /// How much of a node's chance counts as risk, from 0 to 1.
-    pub badness: &'c dyn Fn(NodeRef<'a>) -> f64,
-    pub accepted_risk: f64,
-    pub last_risks: &'c LastRisks,
+/// A node's position in the scheduler's order, and its block. As one number it is copied and
+/// sorted several times faster.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Spot(u64);
+
+impl Spot {
+    fn new(position: u32, block: usize) -> Self {
+        Self(u64::from(position) << 8 | block as u64)
+    }
+
+    fn position(self) -> u32 {
+        (self.0 >> 8) as u32
+    }
+
+    fn block(self) -> usize {
+        usize::from(self.0 as u8)
+    }
 }
 
-/// The risk that each starting point had when it was last tried. Once a cluster has no more room of
-/// the right kind, a pick fails much as the last one like it did, so the riskiest are tried first.
-#[derive(Default)]
-pub(crate) struct LastRisks(RefCell<HashMap<Likeness, [f64; STARTS]>>);
-
-/// Pods of about one size whose first feasible nodes are the same mostly have the same ring.
-#[derive(PartialEq, Eq, Hash)]
-struct Likeness {
-    size: [i64; 2],
-    first_nodes: [Option<u32>; 3],
+/// The samples that the scheduler may take. Nodes are entered with their scores, in any order, and
+/// one that can win no sample may be left out.
+pub(super) struct Contest<'c> {
+    order: &'c NodeOrder,
+    blocks: &'c Blocks,
+    samples: BlockSet,
+    /// Their nodes lie within these positions.
+    pub reach: Range<u32>,
+    /// By block.
+    best_scores: [i64; MOST_BLOCKS],
+    spots: Vec<Spot>,
+    /// One for each of the `spots`.
+    scores: Vec<i64>,
 }
 
-/// A run of feasible nodes in the scheduler's order.
-#[derive(Clone, Default)]
-struct Block {
-    /// `None` until it is scored.
-    best_score: Option<i64>,
-    /// The ids of the nodes that have that score.
-    best: Vec<u32>,
-    /// Of those, added up; `None` until they are rated.
-    badness: Option<f64>,
-}
-
-/// What the scheduler finds from one starting point.
-#[derive(Clone, Copy)]
-struct Sample {
-    start: usize,
-    best_score: Option<i64>,
-    /// How many nodes have that score.
-    ties: usize,
-}
-
-struct Ring<'r, 'a> {
-    ranking: Ranking<'r, 'a>,
-    /// One for each starting point.
-    blocks: Vec<Block>,
-    blocks_per_sample: usize,
-}
-
-impl<'r, 'a> Ring<'r, 'a> {
-    /// `None` if no node is feasible.
-    fn new(filter: &'r PodFilter<'r, 'a>) -> Option<Self> {
-        let ranking = Ranking::of(filter);
-        let feasible = ranking.ids.len();
-        if feasible == 0 {
-            return None;
+impl<'c> Contest<'c> {
+    /// Of every sample.
+    pub fn whole(order: &'c NodeOrder, blocks: &'c Blocks) -> Self {
+        Self {
+            order,
+            blocks,
+            samples: blocks.all(),
+            reach: 0..u32::MAX,
+            best_scores: [i64::MIN; MOST_BLOCKS],
+            spots: Vec::with_capacity(USUAL_CONTENDERS),
+            scores: Vec::with_capacity(USUAL_CONTENDERS),
         }
-        let sample = filter.attempt.sample_size();
-        let starts = if feasible <= sample { 1 } else { STARTS };
+    }
+
+    /// Of the run of samples that has the fewest `avoided` nodes. Those are feasible, and given by
+    /// their positions. `None` if such a run would go round the ring.
+    pub fn part(
+        order: &'c NodeOrder,
+        blocks: &'c Blocks,
+        avoided: impl Iterator<Item = u32>,
+    ) -> Option<Self> {
+        let span = SAMPLES_IN_A_PART + blocks.per_sample - 1;
+        let last_start = blocks.count.checked_sub(span)?;
+        let mut counts = [0; MOST_BLOCKS];
+        for position in avoided {
+            counts[blocks.at(position)] += 1;
+        }
+        let count_from = |start: &usize| counts[*start..start + span].iter().sum::<u32>();
+        let start = (0..=last_start).min_by_key(count_from)?;
         Some(Self {
-            ranking,
-            blocks: vec![Block::default(); starts],
-            blocks_per_sample: ((starts * sample + feasible / 2) / feasible).clamp(1, starts),
+            samples: BlockSet::of(start..start + SAMPLES_IN_A_PART),
+            reach: blocks.positions_around(start..start + span),
+            ..Self::whole(order, blocks)
         })
     }
 
-    fn blocks_from(&self, start: usize) -> impl Iterator<Item = usize> + use<> {
-        let count = self.blocks.len();
-        let wrap = move |at| if at < count { at } else { at - count };
-        (start..start + self.blocks_per_sample).map(wrap)
+    /// Where a node with this score could still win a sample.
+    pub fn blocks_open_to(&self, score: i64) -> BlockSet {
+        let higher = self.blocks.filter(|block| self.best_scores[block] > score);
+        let beaten = self.blocks.samples_with(higher);
+        self.blocks.in_samples(self.samples.without(beaten))
     }
 
-    fn sample(&mut self, start: usize) -> Sample {
-        let feasible = self.ranking.ids.len();
-        let count = self.blocks.len();
-        let mut sample = Sample {
-            start,
-            best_score: None,
-            ties: 0,
+    /// Enters the nodes at some positions, if they are among `nodes` and in the `open` blocks.
+    /// `nodes` must be feasible, and `score` takes an id.
+    pub fn enter(
+        &mut self,
+        positions: impl Iterator<Item = u32>,
+        nodes: &NodeSet,
+        open: BlockSet,
+        score: impl Fn(u32) -> i64,
+    ) {
+        let ids = &self.order.ids[..];
+        let id = |spot: Spot| ids[spot.position() as usize];
+        let spots = &mut self.spots;
+        let first = spots.len();
+        spots.extend(positions.map(|position| Spot::new(position, 0)));
+        retain_from(spots, first, |_, spot| nodes.contains_id(id(spot)));
+        for spot in &mut spots[first..] {
+            *spot = Spot::new(spot.position(), self.blocks.at(spot.position()));
+        }
+        retain_from(spots, first, |_, spot| open.contains(spot.block()));
+        self.scores.extend(spots[first..].iter().map(|spot| {
+            let score = score(id(*spot));
+            let best = &mut self.best_scores[spot.block()];
+            *best = score.max(*best);
+            score
+        }));
+    }
+
+    /// In the scheduler's order.
+    pub fn odds(mut self, snapshot: &Snapshot) -> Odds<'_> {
+        let mut leaders = std::mem::take(&mut self.spots);
+        retain_from(&mut leaders, 0, |at, spot| {
+            self.scores[at] == self.best_scores[spot.block()]
+        });
+        let mut ties = [0; MOST_BLOCKS];
+        for spot in &leaders {
+            ties[spot.block()] += 1;
+        }
+        let chances = self.chances(&ties);
+        retain_from(&mut leaders, 0, |_, spot| chances[spot.block()] > 0.0);
+        leaders.sort_unstable();
+        let with_chance = |spot: Spot| {
+            let id = self.order.ids[spot.position() as usize];
+            (snapshot.node(id), chances[spot.block()])
         };
-        for at in self.blocks_from(start) {
-            let block = &mut self.blocks[at];
-            if block.best_score.is_none() {
-                let (score, best) = self
-                    .ranking
-                    .best(at * feasible / count..(at + 1) * feasible / count);
-                block.best_score = Some(score);
-                block.best = best;
-            }
-            if block.best_score > sample.best_score {
-                sample.best_score = block.best_score;
-                sample.ties = 0;
-            }
-            if block.best_score == sample.best_score {
-                sample.ties += block.best.len();
-            }
-        }
-        sample
+        leaders.into_iter().map(with_chance).collect()
     }
 
-    /// That the scheduler starts there and picks one given node of those that tie.
-    fn chance_of_each(&self, sample: Sample) -> f64 {
-        1.0 / (self.blocks.len() * sample.ties) as f64
-    }
-
-    /// That the scheduler starts there and picks a bad node.
-    fn risk(&mut self, sample: Sample, badness: impl Fn(u32) -> f64) -> f64 {
-        let mut total = 0.0;
-        for at in self.blocks_from(sample.start) {
-            let block = &mut self.blocks[at];
-            if block.best_score == sample.best_score {
-                let add_up = || block.best.iter().map(|id| badness(*id)).sum();
-                total += *block.badness.get_or_insert_with(add_up);
+    /// By block, the chance of each of its best nodes, given how many those are.
+    fn chances(&self, ties: &[usize; MOST_BLOCKS]) -> [f64; MOST_BLOCKS] {
+        let blocks = self.blocks;
+        let mut chances = [0.0; MOST_BLOCKS];
+        // Each score wins the samples that have it, and no higher one.
+        let mut undecided = self.samples;
+        loop {
+            let in_play = blocks.in_samples(undecided).iter();
+            let Some(highest) = in_play.map(|block| self.best_scores[block]).max() else {
+                return chances;
+            };
+            let leaders = blocks.filter(|block| self.best_scores[block] == highest);
+            let won = blocks.samples_with(leaders).and(undecided);
+            for start in won.iter() {
+                let winners = blocks.in_sample(start).and(leaders);
+                let tied: usize = winners.iter().map(|block| ties[block]).sum();
+                let chance = 1.0 / (blocks.count * tied) as f64;
+                for block in winners.iter() {
+                    chances[block] += chance;
+                }
             }
+            undecided = undecided.without(won);
         }
-        total * self.chance_of_each(sample)
-    }
-
-    /// The samples from all starting points, or as many as show too much risk.
-    fn samples_until(&mut self, cutoff: &Cutoff<'_, 'a>, attempt: &Attempt<'_, 'a>) -> Vec<Sample> {
-        let likeness = Likeness {
-            size: attempt.template.scored_as.map(round_up),
-            first_nodes: std::array::from_fn(|at| self.ranking.ids.get(at).copied()),
-        };
-        let mut all_risks = cutoff.last_risks.0.borrow_mut();
-        if all_risks.len() >= MOST_LIKENESSES {
-            all_risks.clear();
-        }
-        let last_risks = all_risks.entry(likeness).or_insert([0.0; STARTS]);
-        let mut starts = Vec::from_iter(0..self.blocks.len());
-        starts.sort_by(|a, b| last_risks[*b].total_cmp(&last_risks[*a]));
-        let mut samples = Vec::with_capacity(starts.len());
-        let mut risk = 0.0;
-        for start in starts {
-            let sample = self.sample(start);
-            samples.push(sample);
-            last_risks[start] = self.risk(sample, |id| {
-                (cutoff.badness)(attempt.index.snapshot.node(id))
-            });
-            risk += last_risks[start];
-            if risk > cutoff.accepted_risk + 1e-6 {
-                break;
-            }
-        }
-        // The sums of chances must not depend on the order, even in their last digit.
-        samples.sort_unstable_by_key(|sample| sample.start);
-        samples
     }
 }
 
-/// Whether a cutoff has left out some starting point.
-pub(crate) fn is_partial(odds: &[(NodeRef<'_>, f64)]) -> bool {
-    let total: f64 = odds.iter().map(|(_, chance)| chance).sum();
-    !odds.is_empty() && total < 1.0 - 0.5 / STARTS as f64
-}
-
-/// The chances add up to 1, unless no node is feasible, or the cutoff is reached before the last
-/// starting point.
-pub(super) fn odds<'a>(filter: &PodFilter<'_, 'a>, cutoff: Option<&Cutoff<'_, 'a>>) -> Odds<'a> {
-    let snapshot = filter.attempt.index.snapshot;
-    let Some(mut ring) = Ring::new(filter) else {
-        return Vec::new();
-    };
-    let samples = match cutoff {
-        Some(cutoff) if ring.blocks.len() > 1 => ring.samples_until(cutoff, &filter.attempt),
-        _ => (0..ring.blocks.len())
-            .map(|start| ring.sample(start))
-            .collect(),
-    };
-
-    let mut chances = [0.0; STARTS];
-    for sample in samples {
-        let chance = ring.chance_of_each(sample);
-        for at in ring.blocks_from(sample.start) {
-            if ring.blocks[at].best_score == sample.best_score {
-                chances[at] += chance;
-            }
-        }
+/// As `Vec::retain` on the spots from `first` on, but with no branch, which would often be
+/// mispredicted. `keep` also gets each one's index.
+#[inline(always)]
+fn retain_from(spots: &mut Vec<Spot>, first: usize, keep: impl Fn(usize, Spot) -> bool) {
+    let all = &mut spots[..];
+    let mut kept = first;
+    for at in first..all.len() {
+        let spot = all[at];
+        all[kept] = spot;
+        kept += usize::from(keep(at, spot));
     }
-    let mut odds = Vec::with_capacity(ring.blocks.iter().map(|block| block.best.len()).sum());
-    for (block, chance) in ring.blocks.iter().zip(chances) {
-        if chance > 0.0 {
-            odds.extend(block.best.iter().map(|id| (snapshot.node(*id), chance)));
-        }
-    }
-    odds
+    spots.truncate(kept);
 }

@@ -67,11 +67,11 @@ impl Standing {
         let Some(from) = pod.node() else {
             return standing;
         };
-        for carried in state.index.groups.terms_selecting(&pod) {
+        let attempt = after_it_has_gone(state, pod);
+        for carried in &attempt.relations.selected_by {
             if carried.force != Force::Requires {
                 continue;
             }
-            let attempt = after_it_has_gone(state, pod);
             let followers = attempt.count_for_term(&carried.carriers, carried.term);
             let all_leave = followers.topology.is_by_host() && state.closed_nodes().contains(from);
             if let Some(domain) = followers.topology.domain(from)
@@ -152,7 +152,7 @@ impl Standing {
             }
         }
         // The preferences of the pods that it would join.
-        for carried in state.index.groups.terms_selecting(&pod) {
+        for carried in &attempt.relations.selected_by {
             if !matches!(carried.force, Force::Prefers(..0)) {
                 continue;
             }

@@ -7,9 +7,10 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 use super::{
-    ranking::Ranking,
-    rounded_size::round_up,
+    blocks::{BlockSet, Blocks},
+    ranking::{Ranking, odds},
     scores::{RelativeScores, ResourceScores},
+    sizes::round_up,
     *,
 };
 use crate::{
@@ -17,39 +18,61 @@ use crate::{
     testing::*,
 };
 
-/// The ids of the feasible nodes, and their scores.
-type Ranked = (Vec<u32>, Vec<i64>);
+/// The id and the score of each feasible node, in the scheduler's order.
+type Ranked = Vec<(u32, i64)>;
 
-fn ranking(filter: &PodFilter<'_, '_>) -> Ranked {
-    let mut ranking = Ranking::of(filter);
-    let ids = ranking.ids.to_vec();
-    let scores = ids.iter().map(|id| ranking.score(*id)).collect();
-    (ids, scores)
-}
-
-/// Few nodes to a run, so that many are the best of theirs.
-const RUN: usize = 5;
-
-fn best_of_each_run(filter: &PodFilter<'_, '_>) -> Vec<(i64, Vec<u32>)> {
-    let mut ranking = Ranking::of(filter);
-    let feasible = ranking.ids.len();
-    let starts = (0..feasible).step_by(RUN);
-    starts
-        .map(|start| ranking.best(start..feasible.min(start + RUN)))
-        .collect()
-}
-
-fn plain_best_of_each_run((ids, scores): &Ranked) -> Vec<(i64, Vec<u32>)> {
-    let mut runs = Vec::new();
-    for (ids, scores) in ids.chunks(RUN).zip(scores.chunks(RUN)) {
-        let highest = *scores.iter().max().unwrap();
-        let best = ids
-            .iter()
-            .zip(scores)
-            .filter(|(_, score)| **score == highest);
-        runs.push((highest, best.map(|(id, _)| *id).collect()));
+/// Tries each of 40 starting points, or one if the scheduler scores every feasible node.
+fn plain_odds(ranked: &Ranked, sample: usize) -> Vec<(u32, f64)> {
+    let count = ranked.len();
+    if count == 0 {
+        return Vec::new();
     }
-    runs
+    let starts = if count <= sample { 1 } else { 40 };
+    let blocks_per_sample = ((starts * sample + count / 2) / count).clamp(1, starts);
+    let mut chances = vec![0.0; count];
+    for start in 0..starts {
+        let ranks = start * count / starts..(start + blocks_per_sample) * count / starts;
+        let mut winners = Vec::from_iter(ranks.map(|rank| rank % count));
+        let highest = winners.iter().map(|rank| ranked[*rank].1).max();
+        winners.retain(|rank| Some(ranked[*rank].1) == highest);
+        for rank in &winners {
+            chances[*rank] += 1.0 / (starts * winners.len()) as f64;
+        }
+    }
+    let all = ranked.iter().map(|(id, _)| *id).zip(chances);
+    all.filter(|(_, chance)| *chance > 0.0).collect()
+}
+
+/// Returns whether a cutoff was offered a part of the odds.
+fn assert_plain(filter: &PodFilter<'_, '_>) -> bool {
+    let pod = filter.attempt.pod;
+    let mut plain = plain_ranking(filter);
+    let whole = Vec::from_iter(
+        odds(filter, Some(&|_| false))
+            .iter()
+            .map(|(node, chance)| (node.id, *chance)),
+    );
+    assert_eq!(
+        whole,
+        plain_odds(&plain, filter.attempt.sample_size()),
+        "{pod}"
+    );
+
+    let part = odds(filter, Some(&|_| true));
+    let is_in_whole = |(node, chance): &(NodeRef<'_>, f64)| {
+        whole
+            .iter()
+            .any(|(id, most)| *id == node.id && chance <= most)
+    };
+    assert!(part.iter().all(is_in_whole), "{pod}");
+
+    let mut scores = Vec::from_iter(Ranking::of(filter).all_scores());
+    scores.sort_unstable();
+    plain.sort_unstable();
+    assert_eq!(scores, plain, "{pod}");
+    let admitted = filter.admitted().map(|node| node.id);
+    assert!(admitted.eq(plain.iter().map(|(id, _)| *id)), "{pod}");
+    part.len() < whole.len()
 }
 
 fn plain_ranking(filter: &PodFilter<'_, '_>) -> Ranked {
@@ -67,8 +90,10 @@ fn plain_ranking(filter: &PodFilter<'_, '_>) -> Ranked {
     for (score, node) in scores.iter_mut().zip(&nodes) {
         *score += ResourceScores::new(attempt).plain_total(attempt.load(*node), &node.allocatable);
     }
-    let ids = nodes.iter().map(|node| node.id).collect();
-    (ids, scores)
+    if !attempt.index.scheduler.knows(&attempt.pod) {
+        scores.fill(0);
+    }
+    nodes.iter().map(|node| node.id).zip(scores).collect()
 }
 
 fn random_node(name: &str, random: &mut StdRng) -> Item {
@@ -90,6 +115,7 @@ fn random_node(name: &str, random: &mut StdRng) -> Item {
                 json!([{"names": [image], "sizeBytes": 9_000_000_000_u64}]),
             )
         }
+        8 => item.set("spec taints", json!([{"key": "old", "effect": "PreferNoSchedule"}, {"key": name, "effect": "PreferNoSchedule"}])),
         _ => item,
     }
 }
@@ -112,14 +138,15 @@ fn with_rule(item: Item, rule: u32, other: &str) -> Item {
         9 => item.likes_zone("b"),
         10 => item.host_port(80),
         11 => item.mounts("data"),
+        12 => item.set("spec schedulerName", "unknown"),
         _ => item,
     }
 }
 
-/// More than 64 nodes, so that sets take two words, and both small and large workloads.
-fn random_cluster(random: &mut StdRng) -> Vec<Item> {
+/// Both small and large workloads. From 100 feasible nodes the scheduler takes a sample.
+fn random_cluster(nodes: usize, random: &mut StdRng) -> Vec<Item> {
     let names =
-        Vec::from_iter((0..70).map(|number| format!("{}{number}", ["a", "b", "c"][number % 3])));
+        Vec::from_iter((0..nodes).map(|number| format!("{}{number}", ["a", "b", "c"][number % 3])));
     let mut items = zonal_claim("data", "c");
     items.extend(names.iter().map(|name| random_node(name, random)));
     for (app, replicas) in [1, 2, 4, 8, 20].into_iter().enumerate() {
@@ -137,6 +164,20 @@ fn random_cluster(random: &mut StdRng) -> Vec<Item> {
         }
     }
     items
+}
+
+fn scheduler_of_kind(kind: u64) -> Scheduler {
+    let heavy = json!({"name": "NodeResourcesFit", "weight": 37});
+    let shape = json!([{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]);
+    let ratio =
+        json!({"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": {"shape": shape}});
+    let fit = json!({"name": "NodeResourcesFit", "args": {"scoringStrategy": ratio}});
+    match kind {
+        0 => Scheduler::default(),
+        1 => packing_scheduler(),
+        2 => scheduler(json!({"plugins": {"score": {"enabled": [heavy]}}})),
+        _ => scheduler(json!({"pluginConfig": [fit]})),
+    }
 }
 
 fn change<'a>(state: &mut ClusterState<'a>, pod: PodRef<'a>, node: NodeRef<'a>, kind: u32) {
@@ -161,22 +202,18 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 48, ..seeded() })]
 
     #[test]
-    fn the_shortcuts_change_no_node_and_no_score(seed: u64) {
+    fn the_shortcuts_change_no_node_no_score_and_no_chance(seed: u64) {
         let mut random = StdRng::seed_from_u64(seed);
-        let mut snapshot = Snapshot::new(&contents(&random_cluster(&mut random)).store);
+        let nodes = [70, 70, 150, 330][random.random_range(0..4)];
+        let mut snapshot = Snapshot::new(&contents(&random_cluster(nodes, &mut random)).store);
         snapshot.minor = Some(random.random_range(34..38));
-        let scheduler = if random.random() { Scheduler::default() } else { packing_scheduler() };
+        let scheduler = scheduler_of_kind(random.random_range(0..4));
         let mut state = ClusterState::new(Rc::new(Index::new(&snapshot, &scheduler)), NOW);
         for pod in snapshot.pods() {
-            for moment in [Moment::Now, Moment::Later] {
-                let filter = PodFilter::new(&state, pod, moment);
-                let plain = plain_ranking(&filter);
-                prop_assert_eq!(best_of_each_run(&filter), plain_best_of_each_run(&plain), "{}", pod);
-                prop_assert_eq!(ranking(&filter), plain, "{}", pod);
-                let admitted = snapshot.nodes().filter(|node| filter.admits(*node));
-                prop_assert!(filter.admitted().eq(admitted), "{}", pod);
-            }
-            let node = snapshot.node(random.random_range(0..70));
+            assert_plain(&PodFilter::new(&state, pod, Moment::Later));
+            let old_pod = [OldPod::Terminating, OldPod::Released][random.random_range(0..2)];
+            assert_plain(&PodFilter::with_old_pod(&state, pod, Moment::Now, old_pod));
+            let node = snapshot.node(random.random_range(0..nodes as u32));
             change(&mut state, pod, node, random.random_range(0..6));
         }
     }
@@ -200,7 +237,7 @@ proptest! {
         items.extend((0..12).map(|number| random_node(&format!("a{number}"), &mut random)));
         let mut snapshot = Snapshot::new(&contents(&items).store);
         snapshot.minor = Some(random.random_range(34..38));
-        let scheduler = if random.random() { Scheduler::default() } else { packing_scheduler() };
+        let scheduler = scheduler_of_kind(random.random_range(0..3));
         let state = ClusterState::new(Rc::new(Index::new(&snapshot, &scheduler)), NOW);
 
         let mut ceilings = HashMap::new();
@@ -221,52 +258,46 @@ proptest! {
 }
 
 #[test]
-fn a_cutoff_gives_the_verdict_of_the_whole_odds() {
-    let mut random = StdRng::seed_from_u64(1);
-    let mut items = vec![pod("web-1", "a0")];
-    for number in 0..400 {
-        let name = format!("a{number}");
-        items.extend([
-            node(&name),
-            ballast(&name, random.random_range(1..30) * 100),
-        ]);
-    }
-    let snapshot = Snapshot::new(&contents(&items).store);
-    let scheduler = Scheduler::default();
-    let state = ClusterState::new(Rc::new(Index::new(&snapshot, &scheduler)), NOW);
-    let pod = snapshot.pod_named("shop", "web-1").unwrap();
-
-    let whole = PlacementOdds::surged(None, &state, pod).odds;
-    let last_risks = LastRisks::default();
-    let mut cut_short = 0;
-    for round in 0..200 {
-        let bad_share = f64::from(round % 20) / 50.0;
-        let bad: Vec<_> = (0..400).map(|_| random.random_bool(bad_share)).collect();
-        let risk = |odds: &[(NodeRef<'_>, f64)]| -> f64 {
-            odds.iter()
-                .filter(|(node, _)| bad[node.index()])
-                .map(|(_, chance)| chance)
-                .sum()
-        };
-        let cutoff = Cutoff {
-            badness: &|node| f64::from(u8::from(bad[node.index()])),
-            accepted_risk: 0.1,
-            last_risks: &last_risks,
-        };
-        let part = PlacementOdds::surged(Some(&cutoff), &state, pod).odds;
-        if part != whole {
-            assert!(
-                0.1 < risk(&part) && risk(&part) <= risk(&whole) + 1e-9,
-                "round {round}"
-            );
-            cut_short += 1;
+fn pods_of_more_sizes_than_are_cached_get_the_plain_odds() {
+    let mut parts = 0;
+    for seed in 0..4 {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut items = Vec::new();
+        let mut names = Vec::new();
+        // Of so many nodes, a sample takes a sixth of the blocks or fewer.
+        for number in 0..800 {
+            let name = format!("{}{number}", ["a", "b", "c"][number % 3]);
+            items.push(random_node(&name, &mut random));
+            names.push(name);
+        }
+        for number in 0..120 {
+            let name = &names[random.random_range(0..names.len())];
+            // So wide a range that even the rounded sizes are too many.
+            let [cpu, memory] = [(); 2].map(|()| {
+                let most = 1 << random.random_range(1..12);
+                random.random_range(0..most)
+            });
+            let requests = json!({"cpu": format!("{cpu}m"), "memory": format!("{memory}Mi")});
+            let unlike = pod(&format!("app{number}-1"), name);
+            items.push(unlike.set("spec containers 0 resources requests", requests));
+        }
+        let snapshot = Snapshot::new(&contents(&items).store);
+        let mut scheduler = scheduler_of_kind(seed);
+        for profile in scheduler.profiles.values_mut() {
+            profile.percentage_to_score = 5;
+        }
+        let mut state = ClusterState::new(Rc::new(Index::new(&snapshot, &scheduler)), NOW);
+        for pod in snapshot.pods() {
+            parts += usize::from(assert_plain(&PodFilter::new(&state, pod, Moment::Later)));
+            let node = snapshot.node(random.random_range(0..800));
+            change(&mut state, pod, node, random.random_range(3..6));
         }
     }
-    assert!((20..180).contains(&cut_short), "{cut_short}");
+    assert!(parts > 20, "{parts}");
 }
 
 #[test]
-fn sets_that_are_told_from_earlier_ones_are_in_the_plain_order() {
+fn a_set_that_is_mended_from_an_earlier_one_has_the_plain_ranks() {
     let items: Vec<_> = (0..900)
         .map(|number| node(&format!("{}{number}", ["a", "b", "c"][number % 3])))
         .collect();
@@ -286,7 +317,39 @@ fn sets_that_are_told_from_earlier_ones_are_in_the_plain_order() {
             .iter()
             .copied()
             .filter(|id| nodes.contains_id(*id));
-        assert_eq!(*order.of(&nodes), Vec::from_iter(plain), "round {round}");
+        let ordered = order.of(&nodes);
+        let ranks = plain.map(|id| ordered.rank(order.position(id)));
+        assert!(ranks.eq(0..ordered.len), "round {round}");
+    }
+}
+
+#[test]
+fn blocks_and_samples_go_round_the_ring() {
+    let items: Vec<_> = (0..403).map(|number| node(&format!("a{number}"))).collect();
+    let snapshot = Snapshot::new(&contents(&items).store);
+    let scheduler = Scheduler::default();
+    let index = Index::new(&snapshot, &scheduler);
+    let listed = |set: BlockSet| Vec::from_iter(set.iter());
+    for per_sample in 1..=40 {
+        let blocks = Blocks::new(index.order().of(&index.all_nodes), per_sample * 10).unwrap();
+        assert_eq!(blocks.per_sample, per_sample);
+        for block in 0..40 {
+            let only = BlockSet::of(block..block + 1);
+            let after = (0..40).filter(|other| (other + 40 - block) % 40 < per_sample);
+            let before = (0..40).filter(|other| (block + 40 - other) % 40 < per_sample);
+            assert_eq!(listed(blocks.in_samples(only)), Vec::from_iter(after));
+            assert_eq!(
+                listed(blocks.in_sample(block)),
+                listed(blocks.in_samples(only))
+            );
+            assert_eq!(listed(blocks.samples_with(only)), Vec::from_iter(before));
+
+            let around = blocks.positions_around(block..block + 1);
+            for position in (block * 403 / 40..(block + 1) * 403 / 40).map(|rank| rank as u32) {
+                assert_eq!(blocks.at(position), block);
+                assert!(around.contains(&position));
+            }
+        }
     }
 }
 

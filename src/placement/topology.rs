@@ -10,7 +10,7 @@ use crate::cluster::{NodeRef, Snapshot};
 /// The domains of one topology key.
 pub(crate) struct Topology {
     /// A node that lacks the key has `size`, one past the last domain.
-    pub(super) by_node: Vec<u32>,
+    by_node: Vec<u32>,
     /// By domain.
     pub(super) members: Vec<SparseNodeSet>,
     /// The nodes that have the key.
@@ -57,6 +57,12 @@ impl Topology {
         (domain < self.size).then_some(domain)
     }
 
+    /// How many domains have one of some nodes. Those without the key count as one more.
+    pub(super) fn domains_among(&self, nodes: &NodeSet) -> usize {
+        let met = self.members.iter().filter(|members| members.meets(nodes));
+        met.count() + usize::from(!nodes.is_within(&self.keyed))
+    }
+
     /// Whether no two nodes share a domain.
     pub(super) fn is_by_host(&self) -> bool {
         self.size == self.keyed.len()
@@ -88,11 +94,11 @@ fn place_in_sieve(domain: usize) -> (usize, u64) {
 }
 
 impl Counts {
-    /// No pods yet. They will occupy at most so many domains.
-    pub(super) fn new(topology: &Rc<Topology>, most_occupied: usize) -> Self {
-        let pods = if most_occupied <= MOST_LISTED && topology.size > MOST_LISTED {
+    /// No pods yet. They will occupy about so many domains.
+    pub(super) fn new(topology: &Rc<Topology>, expected: usize) -> Self {
+        let pods = if expected <= MOST_LISTED && topology.size > MOST_LISTED {
             Layout::Listed {
-                pods: Vec::with_capacity(most_occupied),
+                pods: Vec::with_capacity(expected),
                 sieve: [0; 8],
             }
         } else {
@@ -100,12 +106,13 @@ impl Counts {
         };
         Self {
             topology: Rc::clone(topology),
-            occupied: Vec::with_capacity(most_occupied),
+            occupied: Vec::with_capacity(expected),
             pods,
         }
     }
 
     /// Pods are taken off only after all have been added.
+    #[inline]
     pub(super) fn add(&mut self, domain: usize, change: i32) {
         if change == 0 {
             return;
@@ -116,11 +123,13 @@ impl Counts {
         }
         match &mut self.pods {
             Layout::ByDomain(pods) => pods[domain] += change,
-            Layout::Listed { pods, sieve } => {
+            Layout::Listed { pods, sieve } if is_new => {
                 let (word, bit) = place_in_sieve(domain);
                 sieve[word] |= bit;
-                pods.resize(self.occupied.len(), 0);
-                if let Some(at) = self.occupied.iter().rposition(|other| *other == domain) {
+                pods.push(change);
+            }
+            Layout::Listed { pods, .. } => {
+                if let Some(at) = self.occupied.iter().position(|other| *other == domain) {
                     pods[at] += change;
                 }
             }
@@ -149,7 +158,7 @@ impl Counts {
     }
 
     /// Each occupied domain, with its pods.
-    fn entries(&self) -> impl Iterator<Item = (usize, i32)> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = (usize, i32)> {
         let domains = self.occupied.iter().copied().enumerate();
         domains.map(|(at, domain)| match &self.pods {
             Layout::ByDomain(pods) => (domain, pods[domain]),
@@ -159,6 +168,15 @@ impl Counts {
 
     pub fn total(&self) -> i32 {
         self.entries().map(|(_, pods)| pods).sum()
+    }
+
+    /// Takes out of a set the nodes whose domain has a pod.
+    pub(super) fn remove_occupied(&self, nodes: &mut NodeSet) {
+        for (domain, pods) in self.entries() {
+            if pods > 0 {
+                nodes.set_all(&self.topology.members[domain], false);
+            }
+        }
     }
 
     /// The nodes that have the topology key, and whose domain's count passes a test.

@@ -18,10 +18,12 @@ use crate::{
 };
 
 /// Makes the drain's moves. A replacement for which it finds no node is left to the scheduler.
+/// `current` is of the scenario as it stands.
 ///
 /// Returns the UIDs of the pods that moved with no downtime.
 pub(super) fn drain(
     scenario: &mut Scenario<'_>,
+    current: &Snapshot,
     report: &mut Simulation,
     scheduler: &Scheduler,
     nodes: &BTreeSet<String>,
@@ -33,14 +35,15 @@ pub(super) fn drain(
         ..DrainOptions::default()
     };
     let drain = Drain::new(nodes.clone(), options, scheduler.clone());
-    let mut snapshot = Snapshot::new(scenario.store);
-    let warning = down_node_warning(&snapshot, nodes);
-    report.warnings.extend(warning);
-    let mut plan = drain.plan(&snapshot, scenario.now)?;
-    while replace_unready_pods(scenario, &snapshot, &plan) {
+    report.warnings.extend(down_node_warning(current, nodes));
+    let mut snapshot = current;
+    let mut later;
+    let mut plan = drain.plan(snapshot, scenario.now)?;
+    while replace_unready_pods(scenario, snapshot, &plan) {
         recount_budgets(scenario.store);
-        snapshot = Snapshot::new(scenario.store);
-        plan = drain.plan(&snapshot, scenario.now)?;
+        later = Snapshot::new(scenario.store);
+        snapshot = &later;
+        plan = drain.plan(snapshot, scenario.now)?;
     }
     let find = |pod: &DrainedPod| snapshot.pod_named(&pod.namespace, &pod.pod);
 
@@ -58,7 +61,7 @@ pub(super) fn drain(
         let Some(pod) = find(&planned.pod) else {
             continue;
         };
-        if let Some(reason) = lasting_hold(&snapshot, pod, planned) {
+        if let Some(reason) = lasting_hold(snapshot, pod, planned) {
             block(&planned.pod, reason);
             continue;
         }
@@ -82,7 +85,7 @@ pub(super) fn drain(
                 *spent += 1;
             }
         }
-        if make_move(scenario, &snapshot, planned).is_some() && !planned.downtime {
+        if make_move(scenario, snapshot, planned).is_some() && !planned.downtime {
             seamless.insert(pod.uid.clone());
         }
     }
@@ -90,7 +93,7 @@ pub(super) fn drain(
         block(&blocker.pod, blocker.message.clone());
     }
     for pod in plan.finished.iter().chain(&plan.awaited).filter_map(find) {
-        scenario.displace(&snapshot, pod);
+        scenario.displace(snapshot, pod);
     }
     Ok(seamless)
 }

@@ -63,7 +63,14 @@ pub(crate) fn simulate(
     if !drained.is_empty() {
         // A replica that was just added keeps its workload up during the drain.
         let settled = Snapshot::new(scenario.store);
-        let seamless = drain(&mut scenario, &mut report, scheduler, &drained, recount)?;
+        let seamless = drain(
+            &mut scenario,
+            &settled,
+            &mut report,
+            scheduler,
+            &drained,
+            recount,
+        )?;
         settle(&mut scenario, &mut report, scheduler, &[]);
         recount(scenario.store);
         outages.extend(down(&settled, scenario.store, &seamless));

@@ -1,13 +1,11 @@
 //! The ways in which the cycle's earlier moves may have turned out.
 
-use std::rc::Rc;
-
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use crate::{
     cluster::{Millis, NodeRef, Pod, PodRef},
     placement::{
-        Assignment, Checkpoint, ClusterState, LastRisks, PlacementOdds, PodFilter, Presence,
+        Assignment, Checkpoint, ClusterState, PlacementOdds, PodFilter, Presence,
         queue::{alike, pending_pods, work_through},
     },
 };
@@ -20,7 +18,6 @@ const NODE_ALLOWANCE: usize = 1600;
 /// destination is drawn anew in each of several states, and a move must help in nearly all of
 /// them. Strategies see the first state.
 pub(in crate::cycle) struct Simulation<'a> {
-    pub(super) last_risks: Rc<LastRisks>,
     /// There is only one until the first tie.
     states: Vec<ClusterState<'a>>,
     /// Awaited pods that fit nowhere, those that are alike in one queue.
@@ -107,7 +104,6 @@ impl<'a> Simulation<'a> {
             }
         };
         Self {
-            last_risks: Rc::default(),
             states: vec![state],
             unplaced: Vec::new(),
             placed_later: Vec::new(),

@@ -1,8 +1,8 @@
 //! Adds up the chances of the destinations at which a move would not help.
 
-use std::{cell::RefCell, rc::Rc};
+use std::cell::Cell;
 
-use foldhash::{HashMap, HashMapExt, HashSet};
+use foldhash::HashSet;
 
 use super::{
     Forecast, Mover, Scales, Simulation,
@@ -13,24 +13,18 @@ use super::{
 use crate::{
     cluster::{Millis, NodeRef, PodRef, marks::Destinations},
     cycle::{KeepReason, Method},
-    placement::{ClusterState, Cutoff, LastRisks, Misfit, PlacementOdds, is_partial},
+    placement::{ClusterState, Cutoff, Misfit, PlacementOdds},
 };
 
-/// Below this many nodes, the whole odds cost little, and give the very likeliest reason.
-const CUTOFF_FROM_NODES: usize = 1000;
-
-/// Less than 1, so that a part of the odds is likely to be enough if a dispute or two end well.
-const DISPUTED_BADNESS: f64 = 0.8;
-
-/// Room for the ratings of this many nodes is made at once.
-const USUAL_TIES: usize = 100;
+/// Below this many nodes, rating every destination costs little, and gives the likeliest reason.
+const CUT_SHORT_FROM_NODES: usize = 1000;
 
 /// From this minor version, the scheduler breaks a tie by the order of its list.
 const ORDERED_TIES_SINCE: u32 = 35;
 
 /// A move is too likely not to help.
 pub(super) struct Failure<'a> {
-    /// The likeliest way in which it would not, in the part of the odds that was worked out.
+    /// The likeliest way in which it would not, among the destinations that were rated.
     pub reason: KeepReason,
     /// The destinations that were found not to help.
     pub bad_nodes: Vec<NodeRef<'a>>,
@@ -79,19 +73,13 @@ impl<'a> Scales<'_, 'a> {
         let has_scores = simulation.state().index.scheduler.knows(&pod);
         let grace = simulation.grace_of(&pod);
         let outranked = simulation.outranked_by(&pod);
-        let last_risks = Rc::clone(&simulation.last_risks);
         let states = simulation.states_mut();
         let weight = 1.0 / states.len() as f64;
-        let may_cut_short =
-            has_scores && states.len() == 1 && outranked.is_empty() && self.may_cut_short();
+        let may_cut_short = has_scores && states.len() == 1 && self.may_cut_short();
         let mut risks = Risks::default();
         let mut placements = Vec::new();
         for state in states {
-            let quick = may_cut_short.then(|| self.rate_quickly(state, grace, &last_risks));
-            let (mut placement, ratings) = match quick.flatten() {
-                Some(rated) => rated,
-                None => self.rate_whole(state, grace, &outranked),
-            };
+            let mut placement = self.odds(state, grace, &outranked, may_cut_short)?;
             // If the replacement fits nowhere in even one state, the pod stays: it could be left Pending.
             if placement.odds.is_empty() {
                 return Err(Failure {
@@ -99,10 +87,11 @@ impl<'a> Scales<'_, 'a> {
                     bad_nodes: Vec::new(),
                 });
             }
-            let can_help = ratings.contains(&Rating::Helps);
+            let ratings = self.rate(state, &placement.odds, may_cut_short);
+            let can_help = ratings.contains(&Some(Rating::Helps));
             // For an unknown scheduler, it is enough that a better node passes the filters.
             for (rating, (node, chance)) in ratings.iter().zip(&placement.odds) {
-                if let Rating::Fails(reason) = rating
+                if let Some(Rating::Fails(reason)) = rating
                     && (has_scores || !can_help || self.would_do_harm(*reason))
                 {
                     risks.add(*node, *reason, chance * weight);
@@ -117,7 +106,7 @@ impl<'a> Scales<'_, 'a> {
             if placements.is_empty() && can_help {
                 // Strategies and plans see the first state, so there the move goes as intended.
                 let rated = placement.odds.into_iter().zip(ratings);
-                let helping = rated.filter(|(_, rating)| *rating == Rating::Helps);
+                let helping = rated.filter(|(_, rating)| *rating == Some(Rating::Helps));
                 placement.odds = helping.map(|(odds, _)| odds).collect();
             }
             placements.push(placement);
@@ -147,127 +136,135 @@ impl<'a> Scales<'_, 'a> {
 
     /// Steering needs every bad node, and a drain acts on the reason.
     fn may_cut_short(&self) -> bool {
-        self.context.snapshot.nodes().len() >= CUTOFF_FROM_NODES
+        self.context.snapshot.nodes().len() >= CUT_SHORT_FROM_NODES
             && !self.request.may_steer
             && !self.request.is_drained
     }
 
+    /// The scheduler ignores the `outranked` pods. If it `may_cut_short`, it fails as soon as a
+    /// part of the odds has too much risk.
     fn odds(
-        &self,
-        cutoff: Option<&Cutoff<'_, 'a>>,
-        state: &ClusterState<'a>,
-        grace: Millis,
-    ) -> PlacementOdds<'a> {
-        let pod = self.request.pod;
-        match self.request.method {
-            Method::Evict => PlacementOdds::evicted_until(cutoff, state, pod, grace),
-            Method::Surge => PlacementOdds::surged(cutoff, state, pod),
-        }
-    }
-
-    /// The odds, and a rating of each destination. The scheduler ignores the `outranked` pods.
-    fn rate_whole(
         &self,
         state: &mut ClusterState<'a>,
         grace: Millis,
         outranked: &[(PodRef<'a>, NodeRef<'a>)],
-    ) -> (PlacementOdds<'a>, Vec<Rating>) {
+        may_cut_short: bool,
+    ) -> Result<PlacementOdds<'a>, Failure<'a>> {
         let before = state.checkpoint();
         for (nominated, node) in outranked {
             state.withdraw(*nominated, *node);
         }
-        let placement = self.odds(None, state, grace);
-        state.rollback(before);
-        let mut ratings: Vec<_> = {
-            let mover = self.mover(state);
-            let rater = Rater::new(self, &mover);
-            placement
-                .odds
-                .iter()
-                .map(|(node, _)| rater.rate(*node))
-                .collect()
+        let failure = Cell::new(None);
+        let is_enough = |part: &[(NodeRef<'a>, f64)]| {
+            let found = self.sure_failure(state, part);
+            let is_found = found.is_some();
+            failure.set(found);
+            is_found
         };
-        let disputed = Vec::from_iter(disputes(&ratings));
-        self.settle(state, &placement.odds, &mut ratings, &disputed);
-        (placement, ratings)
+        let cutoff: Option<Cutoff<'_, 'a>> =
+            (may_cut_short && outranked.is_empty()).then_some(&is_enough);
+        let pod = self.request.pod;
+        let placement = match self.request.method {
+            Method::Evict => PlacementOdds::evicted_until(cutoff, state, pod, grace),
+            Method::Surge => PlacementOdds::surged(cutoff, state, pod),
+        };
+        state.rollback(before);
+        failure.take().map_or(Ok(placement), Err)
     }
 
-    /// The same, or a part of it that has too much risk. `None` if a part was not enough after all.
-    fn rate_quickly(
-        &self,
-        state: &mut ClusterState<'a>,
-        grace: Millis,
-        last_risks: &LastRisks,
-    ) -> Option<(PlacementOdds<'a>, Vec<Rating>)> {
-        let (placement, mut ratings) = self.rate_until_too_risky(state, grace, last_risks);
-        let is_partial = is_partial(&placement.odds);
-        let fails = |ratings: &[Rating]| self.is_too_risky(sure_risk(&placement.odds, ratings));
-        let chance = |at: &usize| placement.odds[*at].1;
-        let (mut likely, unlikely): (Vec<_>, Vec<_>) =
-            disputes(&ratings).partition(|at| chance(at) >= SLIGHT_CHANCE);
-        likely.sort_by(|a, b| chance(a).total_cmp(&chance(b)));
-        while !fails(&ratings)
-            && let Some(likeliest) = likely.pop()
-        {
-            self.settle(state, &placement.odds, &mut ratings, &[likeliest]);
-        }
-        // Unlikely nodes share a second prediction, which takes the whole odds to choose.
-        if !is_partial && !fails(&ratings) {
-            self.settle(state, &placement.odds, &mut ratings, &unlikely);
-        }
-        (!is_partial || fails(&ratings)).then_some((placement, ratings))
-    }
-
-    /// Stops once a part of the odds seems to have too much risk, and settles no dispute.
-    fn rate_until_too_risky(
+    /// The failure that a part of the odds shows. It counts no dispute, since only the whole odds
+    /// can settle one.
+    fn sure_failure(
         &self,
         state: &ClusterState<'a>,
-        grace: Millis,
-        last_risks: &LastRisks,
-    ) -> (PlacementOdds<'a>, Vec<Rating>) {
+        part: &[(NodeRef<'a>, f64)],
+    ) -> Option<Failure<'a>> {
         let mover = self.mover(state);
         let rater = Rater::new(self, &mover);
-        let known = RefCell::new(HashMap::with_capacity(USUAL_TIES));
-        let rate = |node: NodeRef<'a>| {
-            *known
-                .borrow_mut()
-                .entry(node.id)
-                .or_insert_with(|| rater.rate(node))
-        };
-        let cutoff = Cutoff {
-            badness: &|node| match rate(node) {
-                Rating::Fails(_) => 1.0,
-                Rating::Disputed => DISPUTED_BADNESS,
-                Rating::Helps => 0.0,
-            },
-            accepted_risk: self.accepted_risk(),
-            last_risks,
-        };
-        let placement = self.odds(Some(&cutoff), state, grace);
-        let ratings = placement.odds.iter().map(|(node, _)| rate(*node)).collect();
-        (placement, ratings)
+        let mut risks = Risks::default();
+        for at in likeliest_first(part) {
+            let (node, chance) = part[at];
+            if let Rating::Fails(reason) = rater.rate(node) {
+                risks.add(node, reason, chance);
+                if self.is_too_risky(risks.total()) {
+                    return Some(risks.into_failure());
+                }
+            }
+        }
+        None
     }
 
-    /// Settles the disputes over the destinations at some positions.
+    /// A rating of each destination, with the disputes settled. If it `may_cut_short`, it stops
+    /// once the move is too risky, whatever the rest would come to.
+    fn rate(
+        &self,
+        state: &mut ClusterState<'a>,
+        odds: &[(NodeRef<'a>, f64)],
+        may_cut_short: bool,
+    ) -> Vec<Option<Rating>> {
+        let is_decided = |risk| may_cut_short && self.is_too_risky(risk);
+        let mut ratings = vec![None; odds.len()];
+        let mut risk = 0.0;
+        let mut unrated = likeliest_first(odds).peekable();
+        let mut unlikely_disputes = Vec::new();
+        while !is_decided(risk) && unrated.peek().is_some() {
+            let mut likely_disputes = Vec::new();
+            {
+                let mover = self.mover(state);
+                let rater = Rater::new(self, &mover);
+                let mut in_dispute = 0.0;
+                while !is_decided(risk + in_dispute)
+                    && let Some(at) = unrated.next()
+                {
+                    let (node, chance) = odds[at];
+                    let rating = rater.rate(node);
+                    ratings[at] = Some(rating);
+                    match rating {
+                        Rating::Helps => {}
+                        Rating::Fails(_) => risk += chance,
+                        Rating::Disputed if chance < SLIGHT_CHANCE => unlikely_disputes.push(at),
+                        Rating::Disputed => {
+                            likely_disputes.push(at);
+                            in_dispute += chance;
+                        }
+                    }
+                }
+            }
+            // A likely node has a second prediction of its own.
+            for at in likely_disputes {
+                if !is_decided(risk) {
+                    risk += self.settle(state, odds, &mut ratings, &[at]);
+                }
+            }
+        }
+        // The unlikely ones share theirs.
+        if !is_decided(risk) && !unlikely_disputes.is_empty() {
+            unlikely_disputes.sort_unstable();
+            self.settle(state, odds, &mut ratings, &unlikely_disputes);
+        }
+        ratings
+    }
+
+    /// Settles the disputes over the destinations at some positions. Returns the added risk.
     fn settle(
         &self,
         state: &mut ClusterState<'a>,
-        destinations: &[(NodeRef<'a>, f64)],
-        ratings: &mut [Rating],
+        odds: &[(NodeRef<'a>, f64)],
+        ratings: &mut [Option<Rating>],
         positions: &[usize],
-    ) {
-        if positions.is_empty() {
-            return;
-        }
-        let disputed = Vec::from_iter(positions.iter().map(|at| destinations[*at]));
+    ) -> f64 {
+        let disputed = Vec::from_iter(positions.iter().map(|at| odds[*at]));
         let blocked = self.evicted_again_from(state, &disputed);
-        for (at, (node, _)) in positions.iter().zip(disputed) {
-            ratings[*at] = if blocked.contains(&node.id) {
-                Rating::Fails(KeepReason::EvictedAgain)
+        let mut risk = 0.0;
+        for (at, (node, chance)) in positions.iter().zip(disputed) {
+            if blocked.contains(&node.id) {
+                ratings[*at] = Some(Rating::Fails(KeepReason::EvictedAgain));
+                risk += chance;
             } else {
-                Rating::Helps
-            };
+                ratings[*at] = Some(Rating::Helps);
+            }
         }
+        risk
     }
 
     /// The ids of the disputed nodes from which another strategy would really move the pod on.
@@ -339,16 +336,14 @@ impl<'a> Scales<'_, 'a> {
     }
 }
 
-/// The chance of the destinations that fail whatever comes of the disputes.
-fn sure_risk(odds: &[(NodeRef<'_>, f64)], ratings: &[Rating]) -> f64 {
-    let failing = odds
-        .iter()
-        .zip(ratings)
-        .filter(|(_, rating)| matches!(rating, Rating::Fails(_)));
-    failing.map(|((_, chance), _)| chance).sum()
-}
-
-/// The positions of the disputed ratings.
-fn disputes(ratings: &[Rating]) -> impl Iterator<Item = usize> {
-    (0..ratings.len()).filter(|at| ratings[*at] == Rating::Disputed)
+/// The positions in some odds. Neighbours mostly have the same chance, so runs of them are sorted.
+fn likeliest_first(odds: &[(NodeRef<'_>, f64)]) -> impl Iterator<Item = usize> {
+    let mut runs = Vec::with_capacity(odds.len());
+    let mut start = 0;
+    for run in odds.chunk_by(|a, b| a.1 == b.1) {
+        runs.push((run[0].1, start..start + run.len()));
+        start += run.len();
+    }
+    runs.sort_by(|a, b| b.0.total_cmp(&a.0));
+    runs.into_iter().flat_map(|(_, positions)| positions)
 }

@@ -1,5 +1,6 @@
 mod downtime;
 mod guards;
+mod large;
 mod last_look;
 mod memory;
 mod moves;

@@ -9,7 +9,7 @@
 use super::FilterFailure;
 use crate::{
     cluster::{NodeRef, PodTerm},
-    placement::{Counts, Differences, NodeSet, Plugin, attempt::Attempt, groups::Force},
+    placement::{Counts, Differences, NodeSet, Plugin, attempt::Attempt},
 };
 
 #[derive(Default)]
@@ -29,23 +29,13 @@ impl<'a> InterPodAffinity<'a> {
         if !attempt.profile.filters(Plugin::InterPodAffinity) {
             return filter;
         }
-        let groups = &attempt.index.groups;
+        for avoided in &attempt.relations.avoided {
+            let pods = attempt.count_pods(&avoided.pods, &avoided.topology);
+            filter.avoided.push((pods, avoided.failure));
+        }
         let rules = &*attempt.template.pod_rules;
-        for term in &rules.anti_affinity {
-            filter
-                .avoided
-                .push((attempt.selected_by(term), FilterFailure::AntiAffinity(term)));
-        }
-        for carried in groups.terms_selecting(&attempt.pod) {
-            if carried.force == Force::Repels {
-                let carriers = attempt.count_for_term(&carried.carriers, carried.term);
-                filter
-                    .avoided
-                    .push((carriers, FilterFailure::Repelled(carried.term)));
-            }
-        }
         if !rules.affinity.is_empty() {
-            let wanted = groups.matching(&rules.affinity);
+            let wanted = attempt.index.groups.matching(&rules.affinity);
             for term in &rules.affinity {
                 filter
                     .needed
@@ -57,15 +47,14 @@ impl<'a> InterPodAffinity<'a> {
         filter
     }
 
-    /// Those of some nodes that pass.
-    pub fn narrow(&self, mut nodes: NodeSet) -> NodeSet {
+    /// Keeps the nodes that pass.
+    pub fn narrow(&self, nodes: &mut NodeSet) {
         for (pods, _) in &self.avoided {
-            nodes = nodes.without(&pods.nodes_where(|pods| pods > 0));
+            pods.remove_occupied(nodes);
         }
         for (pods, _) in &self.needed {
-            nodes = nodes.and(&pods.nodes_where(|pods| pods > 0 || self.is_first));
+            nodes.intersect(&pods.nodes_where(|pods| pods > 0 || self.is_first));
         }
-        nodes
     }
 
     /// Adds all that [`unmet_affinity`](Self::unmet_affinity) reads of a node.

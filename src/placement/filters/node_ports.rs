@@ -23,9 +23,9 @@ impl NodePorts {
         Some(Self { holders })
     }
 
-    /// Those of some nodes that pass.
-    pub fn narrow(&self, nodes: NodeSet) -> NodeSet {
-        nodes.without(&self.holders.nodes_where(|pods| pods > 0))
+    /// Keeps the nodes that pass.
+    pub fn narrow(&self, nodes: &mut NodeSet) {
+        self.holders.remove_occupied(nodes);
     }
 
     #[inline]

@@ -63,12 +63,11 @@ impl<'a> PodTopologySpread<'a> {
         Self { limits }
     }
 
-    /// Those of some nodes that pass.
-    pub fn narrow(&self, mut nodes: NodeSet) -> NodeSet {
+    /// Keeps the nodes that pass.
+    pub fn narrow(&self, nodes: &mut NodeSet) {
         for limit in &self.limits {
-            nodes = nodes.and(&limit.pods.nodes_where(|pods| pods <= limit.most));
+            nodes.intersect(&limit.pods.nodes_where(|pods| pods <= limit.most));
         }
-        nodes
     }
 
     /// The first constraint that the pod would break on a node.

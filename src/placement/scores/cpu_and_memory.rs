@@ -7,7 +7,7 @@
 use super::node_resources_balanced_allocation::{improvement, scores_improvement};
 use crate::{
     cluster::{Demand, Resources},
-    placement::{Allocation, attempt::Attempt, rounded_size::round_up},
+    placement::{Allocation, attempt::Attempt, sizes::round_up},
 };
 
 /// Below this, dividing in floating point and rounding down equals dividing integers. It is 64 TiB.

@@ -30,11 +30,11 @@ impl Attraction {
         for (weight, term) in &attempt.template.pod_rules.preferred {
             terms.push((i64::from(*weight), attempt.selected_by(term)));
         }
-        for carried in attempt.index.groups.terms_selecting(&attempt.pod) {
+        for carried in &attempt.relations.selected_by {
             let weight = match carried.force {
-                Force::Repels => continue,
-                Force::Requires => attempt.profile.hard_affinity_weight,
                 Force::Prefers(weight) => i64::from(weight),
+                // The terms that repel it are not among these.
+                Force::Requires | Force::Repels => attempt.profile.hard_affinity_weight,
             };
             let carriers = attempt.count_for_term(&carried.carriers, carried.term);
             terms.push((weight, carriers));

@@ -13,14 +13,14 @@ use super::{
 };
 use crate::{
     cluster::{NodeRef, NodeRules},
-    placement::{Differences, NodeSet, Topology, attempt::Attempt},
+    placement::{Differences, NodeSet, attempt::Attempt},
 };
 
 struct NodeAffinity<'a> {
     own: &'a NodeRules,
     added: &'a NodeRules,
-    /// One for each label that a preferred term names.
-    topologies: Vec<Rc<Topology>>,
+    /// The nodes that meet each preferred term.
+    preferred: Vec<Rc<NodeSet>>,
 }
 
 pub(super) fn prepare<'a>(attempt: &Attempt<'_, 'a>) -> Prepared<'a> {
@@ -29,26 +29,19 @@ pub(super) fn prepare<'a>(attempt: &Attempt<'_, 'a>) -> Prepared<'a> {
     if own.preferred.is_empty() && added.preferred.is_empty() {
         return None;
     }
-    let mut topologies = Vec::new();
-    for (_, term) in own.preferred.iter().chain(&added.preferred) {
-        for requirement in &term.labels.0 {
-            topologies.push(attempt.index.topology(&requirement.key));
-        }
-        if !term.name.is_empty() {
-            topologies.push(Rc::clone(&attempt.index.hosts));
-        }
-    }
+    let terms = own.preferred.iter().chain(&added.preferred);
+    let preferred = terms.map(|(_, term)| attempt.index.meeting(term)).collect();
     Some(Box::new(NodeAffinity {
         own,
         added,
-        topologies,
+        preferred,
     }))
 }
 
 impl<'a> RelativeScore<'a> for NodeAffinity<'a> {
     fn add_differences(&self, differences: &mut Differences) {
-        for topology in &self.topologies {
-            differences.add_topology(topology);
+        for nodes in &self.preferred {
+            differences.add_set(nodes);
         }
     }
 

@@ -84,14 +84,14 @@ pub(super) fn prepare<'a>(attempt: &Attempt<'_, 'a>) -> Prepared<'a> {
 
 impl PodTopologySpread {
     fn costs(&self, nodes: &[NodeRef<'_>], feasible: &NodeSet) -> Vec<i64> {
+        let scored = feasible.and(&self.scored);
         let mut costs = vec![0.0; nodes.len()];
         for constraint in &self.constraints {
             let domains = if constraint.is_by_hostname {
                 // Each node that the scheduler samples is a domain.
-                feasible.and(&self.scored).len().min(self.sample_size)
+                scored.len().min(self.sample_size)
             } else {
-                let scored = nodes.iter().filter(|node| self.scored.contains(**node));
-                count_domains(&constraint.topology, scored.copied())
+                constraint.topology.domains_among(&scored)
             };
             let weight = (domains as f64 + 2.0).ln();
             for (cost, node) in costs.iter_mut().zip(nodes) {
@@ -108,12 +108,9 @@ impl PodTopologySpread {
 impl<'a> RelativeScore<'a> for PodTopologySpread {
     fn add_differences(&self, differences: &mut Differences) {
         for constraint in &self.constraints {
-            if constraint.is_by_hostname {
-                differences.add_set(&constraint.topology.keyed);
-                differences.add_counts(&constraint.pods);
-            } else {
-                differences.add_topology(&constraint.topology);
-            }
+            // Pods are counted by host even on a node that lacks the hostname label.
+            differences.add_set(&constraint.topology.keyed);
+            differences.add_counts(&constraint.pods);
         }
     }
 
@@ -139,13 +136,4 @@ impl<'a> RelativeScore<'a> for PodTopologySpread {
         };
         Some(costs.into_iter().zip(nodes).map(score).collect())
     }
-}
-
-/// The nodes without the key count as one more domain.
-fn count_domains<'a>(topology: &Topology, nodes: impl Iterator<Item = NodeRef<'a>>) -> usize {
-    let mut seen = vec![false; topology.size + 1];
-    for node in nodes {
-        seen[topology.domain(node).unwrap_or(topology.size)] = true;
-    }
-    seen.into_iter().filter(|seen| *seen).count()
 }

@@ -46,7 +46,7 @@ impl<'a> ResourceScores<'a> {
         self.plain_total(load, allocatable)
     }
 
-    /// No pod of the same [rounded size](crate::placement::rounded_size) gets a higher total.
+    /// No pod of the same [rounded size](crate::placement::sizes) gets a higher total.
     /// `None` if that is not known.
     pub fn ceiling(&self, load: &Demand, allocatable: &Resources) -> Option<i64> {
         let (fit, balance) = self.shortcut.as_ref()?.ceilings(load, allocatable)?;

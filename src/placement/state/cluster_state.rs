@@ -6,15 +6,16 @@ use std::{
 };
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::{
     Assignment, Moment, Presence,
-    score_cache::{ResourceScoreCache, ScoredNodes, Size},
+    score_cache::{ResourceScoreCache, ScoredNodes, Sizing},
     tallies::{Tallies, Tally},
 };
 use crate::{
     cluster::{Demand, Millis, NodeRef, PodRef, Spread},
-    placement::{Counts, Group, Index, NodeSet, Topology},
+    placement::{Counts, Group, Index, NodeSet, Topology, groups::SMALL_GROUP},
 };
 
 /// A point in a state's history, to which it can be rolled back.
@@ -40,13 +41,26 @@ enum NodeFlag {
     Closed,
 }
 
-/// How to take back one change.
+/// How to take back one change. Pods and nodes go by their ids, which take a quarter of the room.
 #[derive(Clone, Copy)]
-enum Undo<'a> {
-    SetPod(PodRef<'a>, PodState),
-    SetNode(NodeRef<'a>, NodeFlag, bool),
-    PopArrival(NodeRef<'a>),
-    PushArrival(PodRef<'a>, NodeRef<'a>, Presence),
+enum Undo {
+    SetPod {
+        pod: u32,
+        before: PodState,
+    },
+    SetNode {
+        node: u32,
+        flag: NodeFlag,
+        before: bool,
+    },
+    PopArrival {
+        node: u32,
+    },
+    PushArrival {
+        pod: u32,
+        node: u32,
+        presence: Presence,
+    },
 }
 
 /// What can be computed from the rest, and is kept current by each change.
@@ -71,14 +85,14 @@ pub(crate) struct ClusterState<'a> {
     /// The pods that are assumed onto each node. Each stands for a new pod like it.
     arrivals: HashMap<u32, Vec<PodRef<'a>>>,
     /// The same pods by cohort.
-    arrivals_by_cohort: HashMap<u32, Vec<(NodeRef<'a>, Presence)>>,
+    arrivals_by_cohort: HashMap<u32, SmallVec<[(NodeRef<'a>, Presence); 1]>>,
     /// By node, how many of its arrivals are Pending pods that preemption has nominated.
     nominees: HashMap<u32, i32>,
     /// By [`Moment`], then by node.
     loads: [Vec<Demand>; Moment::ALL.len()],
     /// How many pods have each [`Presence`].
     totals: [i32; Presence::ALL.len()],
-    undo_log: Vec<Undo<'a>>,
+    undo_log: Vec<Undo>,
     caches: Caches,
 }
 
@@ -92,7 +106,7 @@ impl<'a> ClusterState<'a> {
                 all_nodes.clone(),
                 all_nodes,
                 NodeSet::of(snapshot, |node| node.own_taint.is_some()),
-                NodeSet::of(snapshot, |_| false),
+                NodeSet::empty(snapshot.nodes().len()),
             ],
             arrivals: HashMap::default(),
             arrivals_by_cohort: HashMap::default(),
@@ -139,16 +153,25 @@ impl<'a> ClusterState<'a> {
 
     /// Undoes every change since the checkpoint.
     pub fn rollback(&mut self, checkpoint: Checkpoint) {
+        let snapshot = self.index.snapshot;
         while self.undo_log.len() > checkpoint.0
             && let Some(undo) = self.undo_log.pop()
         {
             match undo {
-                Undo::SetPod(pod, before) => self.write_pod(pod, before),
-                Undo::SetNode(node, flag, before) => self.nodes[flag as usize].set(node, before),
-                Undo::PopArrival(node) => {
-                    self.pop_arrival(node);
+                Undo::SetPod { pod, before } => self.write_pod(snapshot.pod(pod), before),
+                Undo::SetNode { node, flag, before } => {
+                    self.nodes[flag as usize].set(snapshot.node(node), before);
                 }
-                Undo::PushArrival(pod, node, presence) => self.push_arrival(pod, node, presence),
+                Undo::PopArrival { node } => {
+                    self.pop_arrival(snapshot.node(node));
+                }
+                Undo::PushArrival {
+                    pod,
+                    node,
+                    presence,
+                } => {
+                    self.push_arrival(snapshot.pod(pod), snapshot.node(node), presence);
+                }
             }
         }
     }
@@ -182,7 +205,7 @@ impl<'a> ClusterState<'a> {
     }
 
     pub fn add_pod(&mut self, like: PodRef<'a>, node: NodeRef<'a>, presence: Presence) {
-        self.undo_log.push(Undo::PopArrival(node));
+        self.undo_log.push(Undo::PopArrival { node: node.id });
         self.push_arrival(like, node, presence);
     }
 
@@ -190,7 +213,11 @@ impl<'a> ClusterState<'a> {
     pub fn withdraw(&mut self, pod: PodRef<'a>, node: NodeRef<'a>) {
         let mut others = Vec::new();
         while let Some((last, presence)) = self.pop_arrival(node) {
-            self.undo_log.push(Undo::PushArrival(last, node, presence));
+            self.undo_log.push(Undo::PushArrival {
+                pod: last.id,
+                node: node.id,
+                presence,
+            });
             if last.id == pod.id {
                 break;
             }
@@ -222,20 +249,29 @@ impl<'a> ClusterState<'a> {
             self.remove_pod(pod);
         }
         while let Some((pod, presence)) = self.pop_arrival(node) {
-            self.undo_log.push(Undo::PushArrival(pod, node, presence));
+            self.undo_log.push(Undo::PushArrival {
+                pod: pod.id,
+                node: node.id,
+                presence,
+            });
         }
     }
 
     fn set_node(&mut self, node: NodeRef<'a>, flag: NodeFlag, value: bool) {
         let nodes = &mut self.nodes[flag as usize];
-        self.undo_log
-            .push(Undo::SetNode(node, flag, nodes.contains(node)));
+        self.undo_log.push(Undo::SetNode {
+            node: node.id,
+            flag,
+            before: nodes.contains(node),
+        });
         nodes.set(node, value);
     }
 
     fn take_pod(&mut self, pod: PodRef<'a>, presence: Option<Presence>) {
-        self.undo_log
-            .push(Undo::SetPod(pod, self.pods[pod.id as usize]));
+        self.undo_log.push(Undo::SetPod {
+            pod: pod.id,
+            before: self.pods[pod.id as usize],
+        });
         let taken = true;
         self.write_pod(pod, PodState { presence, taken });
     }
@@ -376,12 +412,11 @@ impl<'a> ClusterState<'a> {
 
     /// The nodes that exist and are ready, with or without the cordoned ones.
     pub fn open_nodes(&self, cordoned_too: bool) -> NodeSet {
-        let open = self.index.open(cordoned_too).and(self.present_nodes());
-        if cordoned_too {
-            open
-        } else {
-            open.and(&self.nodes[NodeFlag::Uncordoned as usize])
+        let mut open = self.index.open(cordoned_too).and(self.present_nodes());
+        if !cordoned_too {
+            open.intersect(&self.nodes[NodeFlag::Uncordoned as usize]);
         }
+        open
     }
 
     /// The nodes whose pods a spread constraint counts. See [`Index::eligible`].
@@ -391,13 +426,11 @@ impl<'a> ClusterState<'a> {
         spread: &Spread,
         needed_keys: impl IntoIterator<Item = &'a str>,
     ) -> Rc<NodeSet> {
-        let mut nodes = self
-            .index
-            .eligible(pod.get(), spread, needed_keys)
-            .and(self.present_nodes());
+        let mut nodes = self.index.eligible(pod.get(), spread, needed_keys);
+        nodes.intersect(self.present_nodes());
         if spread.honor_taints {
             // A cordon comes with a NoSchedule taint.
-            nodes = nodes.and(&self.nodes[NodeFlag::Uncordoned as usize]);
+            nodes.intersect(&self.nodes[NodeFlag::Uncordoned as usize]);
         }
         self.index.share(nodes)
     }
@@ -413,14 +446,14 @@ impl<'a> ClusterState<'a> {
     ) -> Counts {
         let domain_of = |node| topology.domain(node).filter(|_| nodes.contains(node));
         let mut counts = if self.index.groups.is_small(group) {
-            let mut counts = Counts::new(topology, self.members(group).count());
-            for (node, presence) in self.members(group) {
+            let mut counts = Counts::new(topology, SMALL_GROUP);
+            self.members(group).for_each(|(node, presence)| {
                 if is_counted(presence)
                     && let Some(domain) = domain_of(node)
                 {
                     counts.add(domain, 1);
                 }
-            }
+            });
             counts
         } else {
             self.read_tally(group, topology, nodes, |tally| tally.counts(&is_counted))
@@ -472,25 +505,19 @@ impl<'a> ClusterState<'a> {
     /// How the nodes take a pod of one size.
     pub(in crate::placement) fn resource_scores(
         &self,
-        size: Size,
-        sure_of_room: impl FnOnce() -> NodeSet,
-        has_room: impl Fn(NodeRef<'a>) -> bool,
+        sizing: &impl Sizing<'a>,
     ) -> RefMut<'_, ScoredNodes> {
-        RefMut::map(self.caches.scores.borrow_mut(), |cache| {
-            cache.get(&self.index, size, sure_of_room, has_room)
-        })
+        let cache = self.caches.scores.borrow_mut();
+        RefMut::map(cache, |cache| cache.get(&self.index, sizing))
     }
 
     /// How the nodes take the pods of one rounded size.
     pub(in crate::placement) fn score_ceilings(
         &self,
-        size: Size,
-        has_room: impl Fn(NodeRef<'a>) -> bool,
+        sizing: &impl Sizing<'a>,
     ) -> RefMut<'_, ScoredNodes> {
-        let none = || NodeSet::of(self.index.snapshot, |_| false);
-        RefMut::map(self.caches.rounded.borrow_mut(), |cache| {
-            cache.get(&self.index, size, none, has_room)
-        })
+        let cache = self.caches.rounded.borrow_mut();
+        RefMut::map(cache, |cache| cache.get(&self.index, sizing))
     }
 
     /// The pods of a group that take room, and those that are assumed.

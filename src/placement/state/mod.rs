@@ -9,4 +9,4 @@ mod tests;
 
 pub(crate) use cluster_state::{Checkpoint, ClusterState};
 pub(crate) use presence::{Assignment, Moment, Presence};
-pub(super) use score_cache::ScoredNodes;
+pub(super) use score_cache::{ScoredNodes, Size, Sizing};
